@@ -1,0 +1,1 @@
+"""Did this prompt change really help, or is it small-sample noise?"""

@@ -1,0 +1,1 @@
+"""Trials in, scores and verdicts out. Imports neither DSPy nor MLflow."""

@@ -1,0 +1,1 @@
+"""The experiment file, its grid, its plan and its runner."""

@@ -1,0 +1,1 @@
+"""Providers, stored replies, retries and limits."""

@@ -1,0 +1,1 @@
+"""The terminal table, the written report and the MLflow view."""

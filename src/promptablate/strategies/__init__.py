@@ -1,0 +1,1 @@
+"""DSPy modules that turn a question into a reply."""
