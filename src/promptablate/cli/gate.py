@@ -1,0 +1,61 @@
+"""The gate for CI that `run` and `compare` share, and their exit status."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from promptablate.analysis.results import Analysis, Estimate
+
+DONE = 0
+TRIALS_MISSING = 1
+GATE_FAILED = 3
+
+
+class Forbidden(StrEnum):
+    worse = "worse"
+
+
+class Required(StrEnum):
+    better = "better"
+
+
+FailIf = Annotated[
+    Forbidden | None,
+    typer.Option("--fail-if", help="Exit with 3 if any headline verdict is this."),
+]
+Require = Annotated[
+    Required | None,
+    typer.Option("--require", help="Exit with 3 unless every headline verdict is this."),
+]
+
+
+def exit_status(analysis: "Analysis", fail_if: str | None, require: str | None) -> int:
+    """The command's exit status. Says on standard error why a gate failed."""
+    rows = analysis.headline
+    reasons = []
+    if fail_if:
+        reasons += [f"--fail-if {fail_if}: {_finding(r)}" for r in rows if r.verdict == fail_if]
+    if require:
+        reasons += [f"--require {require}: {_finding(r)}" for r in rows if r.verdict != require]
+        if not rows:
+            reasons.append(f"--require {require}: nothing was compared with the baseline")
+    for reason in reasons:
+        typer.echo(f"Gate failed, {reason}.", err=True)
+    if reasons:
+        return GATE_FAILED
+    return TRIALS_MISSING if any(score.missing for score in analysis.scores) else DONE
+
+
+def _finding(row: "Estimate") -> str:
+    from promptablate.analysis.results import Effect
+
+    # The other headline rows, comparisons and pooled gains, are a strategy's.
+    name = " × ".join(row.factors) if isinstance(row, Effect) else vars(row)["strategy"]
+    if row.gain is None or row.low is None or row.high is None:
+        return f"{name} shares no scored question with the baseline"
+    return (
+        f"{name} is {row.verdict} (gain {100 * row.gain:+.1f} points, interval "
+        f"{100 * row.low:+.1f} to {100 * row.high:+.1f}, adjusted p = {row.p_adjusted:.3g})"
+    )

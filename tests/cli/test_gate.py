@@ -1,0 +1,61 @@
+import pytest
+
+from promptablate.analysis.results import Analysis, Comparison, Effect, Pooled, Score
+from promptablate.cli.gate import Forbidden, Required, exit_status
+
+ESTIMATE = {"n": 27, "units": 27, "gain": -0.25, "low": -0.4, "high": -0.1, "wins": 0}
+ESTIMATE |= {"losses": 7, "p": 0.0156, "p_adjusted": 0.0312}
+CELL = {"task": "t", "model": "m"}
+
+
+def analysis_with(*verdicts, missing=0, primary="comparisons", **tables):
+    counts = {"unparsed": 0, "cut_off": 0, "refused": 0, "missing": missing}
+    score = Score(**CELL, strategy="plain", n=27, score=0.5, low=0.3, high=0.7, **counts)
+    comparisons = tuple(
+        Comparison(**CELL, **ESTIMATE, strategy=f"v{number}", baseline="plain", verdict=verdict)
+        for number, verdict in enumerate(verdicts, 1)
+    )
+    return Analysis(primary=primary, scores=(score,), comparisons=comparisons, **tables)
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "fail_if", "require", "status"),
+    [
+        (["worse"], None, None, 0),
+        (["better", "worse"], "worse", None, 3),
+        (["better", "unclear", "equivalent"], "worse", None, 0),
+        ([], "worse", None, 0),
+        (["better", "better"], "worse", "better", 0),
+        (["better", "unclear"], None, "better", 3),
+        (["equivalent"], None, "better", 3),
+        ([], None, "better", 3),
+    ],
+)
+def test_gate_judges_every_headline_row(verdicts, fail_if, require, status, capsys):
+    assert exit_status(analysis_with(*verdicts), fail_if, require) == status
+    assert ("Gate failed" in capsys.readouterr().err) == (status == 3)
+
+
+def test_failed_gate_names_the_row_on_standard_error(capsys):
+    exit_status(analysis_with("better", "worse"), Forbidden.worse, None)
+    assert capsys.readouterr() == (
+        "",
+        "Gate failed, --fail-if worse: v2 is worse "
+        "(gain -25.0 points, interval -40.0 to -10.0, adjusted p = 0.0312).\n",
+    )
+
+
+def test_failed_gate_outranks_missing_trials():
+    assert exit_status(analysis_with("worse", missing=2), Forbidden.worse, None) == 3
+    assert exit_status(analysis_with("better", missing=2), None, Required.better) == 1
+
+
+def test_secondary_tables_do_not_move_the_gate():
+    pooled = (Pooled(**ESTIMATE, strategy="v1", baseline="plain", verdict="unclear"),)
+    assert exit_status(analysis_with("worse", primary="pooled", pooled=pooled), "worse", None) == 0
+
+
+def test_factorial_gate_names_the_factors(capsys):
+    effects = (Effect(**ESTIMATE, factors=("xml", "few-shot"), verdict="worse"),)
+    assert exit_status(analysis_with(primary="effects", effects=effects), "worse", None) == 3
+    assert "xml × few-shot is worse" in capsys.readouterr().err
