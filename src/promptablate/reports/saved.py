@@ -1,0 +1,79 @@
+"""The copy of a finished study from which `report` and `power` work, with no call or task file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from promptablate.analysis.study import Study
+from promptablate.analysis.trials import Trial, trials_table
+from promptablate.errors import InputError, did_you_mean
+from promptablate.reports.folder import write_atomically
+from promptablate.reports.paths import file_name
+
+FORMAT = 1
+
+
+def save_study(study: Study, workspace: Path) -> None:
+    """Keep the study in place of the last one with its name."""
+    saved = json.dumps({"format": FORMAT, "study": study}, default=_plain, ensure_ascii=False)
+    # Half of a surrogate pair comes out as its JSON escape.
+    write_atomically(_path(workspace, study.name), saved.encode(errors="backslashreplace"))
+
+
+def load_study(workspace: Path, name: str) -> Study:
+    """The study as it was last saved."""
+    path = _path(workspace, name)
+    if not path.is_file():
+        known = sorted(other.stem for other in path.parent.glob("*.json"))
+        fix = did_you_mean(name, known) if known else "Run it first, with `promptablate run`."
+        raise InputError(f"{workspace} holds no results of an experiment named '{name}'. {fix}")
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] > FORMAT:
+            raise InputError(f"{path} was saved by a newer promptablate. Upgrade to read it.")
+        return _study(saved["study"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged. Run the experiment again: stored replies are not paid for twice."
+        ) from error
+
+
+def _path(workspace: Path, name: str) -> Path:
+    return workspace / ".promptablate" / "studies" / f"{file_name(name)}.json"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        return {
+            name: column.astype(object).where(column.notna(), None).tolist()
+            for name, column in value.items()
+        }
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return dict(value) if isinstance(value, Mapping) else value.item()
+
+
+def _study(saved: dict[str, Any]) -> Study:
+    records = {
+        name: TypeAdapter(kind).validate_python(saved[name])
+        for name, kind in get_type_hints(Study).items()
+        if name in saved and name != "trials"
+    }
+    return Study(trials=_trials(saved["trials"]), **records)
+
+
+def _trials(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    """A column that a trial has gained since the study was saved takes its default."""
+    count = len(columns["id"])
+    values = [
+        columns[field.name]
+        if field.name in columns or field.default is MISSING
+        else [field.default] * count
+        for field in fields(Trial)
+    ]
+    return trials_table([Trial(*row) for row in zip(*values, strict=True)])
