@@ -1,0 +1,3 @@
+from promptablate.cli import main
+
+main()

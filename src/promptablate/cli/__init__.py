@@ -1,0 +1,42 @@
+"""The `promptablate` command. Each subcommand is a file here, and imports its work when run."""
+
+import io
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from promptablate.errors import InputError
+
+COMMANDS = ("init", "plan", "run", "report", "compare", "power", "import_")
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Did this prompt change really help, or is it small-sample noise?",
+    no_args_is_help=True,
+    add_completion=False,
+    # Rich's help pages triple the time to answer, and its tracebacks can show API keys.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for name in COMMANDS:
+    if find_spec(f"{__name__}.{name}"):
+        app.command(name.rstrip("_"))(import_module(f"{__name__}.{name}").command)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    # Korean text must not fail under a C or cp949 locale.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="promptablate")
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
