@@ -1,8 +1,11 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from loopback import Loopback
 
 os.environ |= {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -10,6 +13,10 @@ os.environ |= {
     "LITELLM_LOCAL_MODEL_COST_MAP": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
+# No test may reach a real service, or use a real key.
+for name in list(os.environ):
+    if name.startswith(("OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "GEMINI_", "OLLAMA_")):
+        del os.environ[name]
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -23,3 +30,10 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture
+def serve():
+    """Starts a `Loopback` server that answers with the given function."""
+    with ExitStack() as servers:
+        yield lambda answer: servers.enter_context(Loopback(answer))
