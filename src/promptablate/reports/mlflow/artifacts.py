@@ -1,0 +1,100 @@
+"""A run's files: its prompt, its table of trials, its compiled program and the report."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow import MlflowClient
+from mlflow.entities import Run, RunTag
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from promptablate.reports.mlflow.records import RunRecord, digest, shorten
+
+TABLE = "trials.json"
+TABLE_COLUMNS = ("question", "id", "repeat", "reply", "read", "answer", "outcome", "score")
+TABLE_TEXT_LIMIT = 4000
+# A report grows with the cells, so a copy for each would grow with their square.
+REPORT_COPIES_BYTES = 30_000_000
+REPORT_COPIES = 24
+
+
+def log_cell_files(client: MlflowClient, record: RunRecord, run: Run) -> None:
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, text in {**record.texts, TABLE: _table(record)}.items():
+            (folder / name).write_bytes(text.encode(errors="replace"))
+        for name, source in record.files.items():
+            if source.is_file():
+                shutil.copyfile(source, folder / name)
+        contents = _contents(folder)
+        stored = {file.path for file in client.list_artifacts(run.info.run_id)}
+        if run.data.tags.get("promptablate.files") == digest(contents) and stored >= {*contents}:
+            return
+        client.log_artifacts(run.info.run_id, scratch)
+    # What `log_table` would set. It appends to a table, and so would repeat rows on a rerun.
+    tables = json.dumps([{"path": TABLE, "type": "table"}])
+    tags = [
+        RunTag("mlflow.loggedArtifacts", tables),
+        RunTag("promptablate.files", digest(contents)),
+    ]
+    client.log_batch(run.info.run_id, tags=tags)
+
+
+def log_report(
+    client: MlflowClient, runs: Sequence[Run], folder: Path, step: Callable[[], object]
+) -> None:
+    """Every run gets a copy of a small report. Only the first run gets a large one."""
+    if not folder.is_dir():
+        return
+    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    everywhere = len(runs) <= REPORT_COPIES and size * len(runs) <= REPORT_COPIES_BYTES
+    version = digest(_contents(folder))
+    for index, run in enumerate(runs):
+        run_id, had = run.info.run_id, run.data.tags.get("promptablate.report")
+        holder = run if everywhere else runs[0]
+        if run.data.tags.get("report_run") != holder.info.run_id:
+            client.set_tag(run_id, "report_run", holder.info.run_id)
+        wanted = everywhere or index == 0
+        stored = bool(had and client.list_artifacts(run_id, "report"))
+        if wanted and stored and had == version:
+            continue
+        if stored:
+            # An older report may hold figures and verdicts that this one does not.
+            client.set_tag(run_id, "promptablate.report", "none")
+            repository = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
+            repository.delete_artifacts("report")
+        if wanted:
+            client.log_artifacts(run_id, str(folder), "report")
+            client.set_tag(run_id, "promptablate.report", version)
+        step()
+
+
+def _table(record: RunRecord) -> str:
+    questions = record.dataset.questions
+    rows = [
+        (
+            shorten(questions.get(trial.id, trial.id), TABLE_TEXT_LIMIT),
+            trial.id,
+            trial.repeat,
+            shorten(trial.reply, TABLE_TEXT_LIMIT),
+            trial.read,
+            trial.answer,
+            trial.outcome,
+            trial.score,
+        )
+        for trial in record.trials
+    ]
+    return json.dumps({"columns": TABLE_COLUMNS, "data": rows}, ensure_ascii=False)
+
+
+def _contents(folder: Path) -> dict[str, str]:
+    contents = {}
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb") as file:
+                name = path.relative_to(folder).as_posix()
+                contents[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return contents

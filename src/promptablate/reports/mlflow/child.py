@@ -1,0 +1,99 @@
+"""The child process. It opens MLflow while the calls go on, then logs what the parent sends.
+
+Standard input brings an `ExperimentRecord`, then a list that holds the report's folder. Standard
+output takes an empty line for each step done, then the problems as a line of JSON.
+"""
+
+import gc
+import json
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+from promptablate.reports.mlflow.records import ExperimentRecord
+
+# A server that was down when a long run began gets a second chance at its end.
+RETRY_AFTER_SECONDS = 20
+
+
+def main(workspace: str) -> None:
+    # Importing MLflow makes much that lasts and little garbage: collecting costs a third of it.
+    gc.disable()
+    answers = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
+    try:
+        problems = _serve(Path(workspace), inbox.get, lambda: answers.write(b"\n"))
+    except Exception as error:
+        problems = [_explain(error)]
+    answers.write(json.dumps(problems).encode() + b"\n")
+    os._exit(0)
+
+
+def _listen(pipe: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
+    try:
+        while True:
+            inbox.put(pickle.load(pipe))
+    finally:
+        # The pipe closes when the parent dies, even by kill -9.
+        os._exit(1)
+
+
+def _serve(workspace: Path, receive: Callable[[], Any], step: Callable[[], object]) -> list[str]:
+    from promptablate.reports.mlflow.artifacts import log_cell_files, log_report
+    from promptablate.reports.mlflow.connect import connect, exclusive
+    from promptablate.reports.mlflow.runs import sync_runs
+
+    step()
+    client, failure = None, None
+    try:
+        client = connect(workspace, step)
+    except Exception as error:
+        failure = error
+    tried = time.monotonic()
+    gc.freeze()
+    gc.enable()
+
+    experiment = receive()
+    if not isinstance(experiment, ExperimentRecord):
+        return []
+    if failure and time.monotonic() - tried < RETRY_AFTER_SECONDS:
+        raise failure
+    client = client or connect(workspace, step)
+
+    problems = []
+    with exclusive(workspace, step):
+        runs = sync_runs(client, experiment, step)
+        # A team's server may take runs and yet refuse artifacts or traces.
+        try:
+            for record, run in runs:
+                log_cell_files(client, record, run)
+                step()
+        except Exception as error:
+            problems.append(f"artifacts: {_explain(error)}")
+        artifacts_work = not problems
+        if experiment.traces:
+            from promptablate.reports.mlflow.traces import sync_traces
+
+            try:
+                sync_traces(client, runs, workspace, step)
+            except Exception as error:
+                problems.append(f"traces: {_explain(error)}")
+        (folder,) = receive()
+        if folder and artifacts_work:
+            log_report(client, [run for _, run in runs], folder, step)
+    return problems
+
+
+def _explain(error: BaseException) -> str:
+    """The root cause, which is shorter and clearer than what the libraries wrap it in."""
+    while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = cause
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

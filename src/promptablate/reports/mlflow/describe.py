@@ -1,0 +1,148 @@
+"""Turns a study into the names, parameters, metrics and tags that one compares runs by."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from promptablate.analysis.results import Analysis, Comparison, Score
+from promptablate.analysis.study import CellRecord, ModelRecord, Study, TaskRecord
+from promptablate.reports.mlflow.records import (
+    DatasetRecord,
+    ExperimentRecord,
+    RunRecord,
+    TrialRecord,
+    digest,
+    shorten,
+)
+
+SETTINGS = ("temperature", "max_tokens", "top_p", "seed", "reasoning")
+SCORE_METRICS = {
+    "score": "score",
+    "score_low": "low",
+    "score_high": "high",
+    "questions": "n",
+    **{
+        name: name
+        for name in (
+            *("unparsed", "cut_off", "refused", "missing"),
+            *("input_tokens", "output_tokens", "seconds", "cost"),
+        )
+    },
+}
+GAIN_METRICS = {
+    "gain": "gain",
+    "gain_low": "low",
+    "gain_high": "high",
+    **{name: name for name in ("p", "p_adjusted", "wins", "losses")},
+}
+
+
+def describe(study: Study, analysis: Analysis, workspace: Path, traces: bool) -> ExperimentRecord:
+    return ExperimentRecord(study.name, list(_runs(study, analysis, workspace)), traces)
+
+
+def _runs(study: Study, analysis: Analysis, workspace: Path) -> Iterator[RunRecord]:
+    tasks = {task.name: task for task in study.tasks}
+    datasets = {task.name: _dataset(task) for task in study.tasks}
+    models = {model.name: model for model in study.models}
+    scores = {(s.task, s.model, s.strategy): s for s in analysis.scores}
+    comparisons = {(c.task, c.model, c.strategy): c for c in analysis.comparisons}
+    optimizers = {(o.task, o.model, o.strategy): o for o in study.optimizers}
+    rows = study.trials.groupby(["task", "model", "strategy"]).indices
+
+    for cell in study.cells:
+        names = (cell.task, cell.model, cell.strategy)
+        if names not in scores:
+            continue
+        params = _params(cell, tasks[cell.task], models[cell.model])
+        comparison = comparisons.get(names)
+        metrics = _metrics(scores[names], comparison, cell.strategy == study.design.baseline)
+        texts = {"prompt.txt": cell.prompt, "example_prompt.txt": cell.example_prompt}
+        tags = _tags(study, cell, models[cell.model], comparison)
+        files = {}
+        if optimizer := optimizers.get(names):
+            tags |= {"optimizer": optimizer.optimizer, "changed": str(optimizer.changed).lower()}
+            texts["instruction.txt"] = optimizer.instruction
+            files["program.json"] = workspace / optimizer.program_path
+            metrics |= {
+                "train_score": _number(optimizer.train_score),
+                "train_baseline_score": _number(optimizer.train_baseline_score),
+                "optimizer_calls": optimizer.calls,
+                "optimizer_cost": _number(optimizer.cost),
+            }
+        yield RunRecord(
+            key=digest(cell.fingerprint, params),
+            name=shorten(f"{cell.strategy} · {cell.model} · {cell.task}", 230),
+            dataset=datasets[cell.task],
+            params=params,
+            metrics=metrics,
+            tags=tags,
+            texts={path: text for path, text in texts.items() if text},
+            files=files,
+            trials=_trials(study.trials.iloc[rows[names]]),
+        )
+
+
+def _dataset(task: TaskRecord) -> DatasetRecord:
+    questions = {id: shown.question for id, shown in task.questions.items()}
+    return DatasetRecord(task.name, task.fingerprint, task.source, task.version, questions)
+
+
+def _params(cell: CellRecord, task: TaskRecord, model: ModelRecord) -> dict[str, str]:
+    params = {
+        "task": cell.task,
+        "model": cell.model,
+        "strategy": cell.strategy,
+        "model_id": model.model,
+        "grader": task.grader,
+        "judge": task.judge or "none",
+        "prompt_hash": digest(cell.prompt)[:12],
+        **{name: model.settings.get(name, "default") for name in SETTINGS},
+    }
+    return {name: shorten(value, 500) for name, value in params.items()}
+
+
+def _metrics(score: Score, comparison: Comparison | None, is_baseline: bool) -> dict[str, float]:
+    """What does not apply is NaN: MLflow cannot delete a metric that an earlier run logged."""
+    metrics = {name: _number(getattr(score, field)) for name, field in SCORE_METRICS.items()}
+    for name, field in GAIN_METRICS.items():
+        metrics[name] = _number(getattr(comparison, field) if comparison else None)
+    if is_baseline and score.score is not None:
+        metrics["gain"] = 0.0
+    return metrics
+
+
+def _tags(
+    study: Study, cell: CellRecord, model: ModelRecord, comparison: Comparison | None
+) -> dict[str, str]:
+    design = study.design
+    no_verdict = "baseline" if cell.strategy == design.baseline else "none"
+    tags = {
+        "verdict": comparison.verdict if comparison else no_verdict,
+        "caveats": ", ".join(comparison.caveats if comparison else ()) or "none",
+        "baseline": design.baseline,
+        "repeats": str(study.repeats),
+        "alpha": str(design.alpha),
+        "margin": str(design.margin),
+        "returned_model": ", ".join(model.returned_ids) or "none",
+    }
+    for factor in {factor for on in design.factors.values() for factor in on}:
+        # MLflow allows few characters in a tag's name.
+        name = re.sub(r"[^\w-]", "_", factor)[:200]
+        tags[f"factor.{name}"] = "on" if factor in design.factors.get(cell.strategy, ()) else "off"
+    if cell.strategy in design.parts:
+        tags["left_out"] = design.parts[cell.strategy]
+    return {name: shorten(value, 500) for name, value in tags.items()}
+
+
+def _trials(table: pd.DataFrame) -> list[TrialRecord]:
+    columns = table[list(TrialRecord._fields)].astype(object)
+    rows = columns.where(columns.notna(), None).itertuples(index=False, name=None)
+    return list(map(TrialRecord._make, rows))
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else float(value)

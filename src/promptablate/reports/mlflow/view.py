@@ -1,0 +1,131 @@
+"""The parent's side: starts the child process, sends it the study and waits for its warnings."""
+
+import contextlib
+import json
+import os
+import pickle
+import queue
+import re
+import subprocess
+import sys
+import threading
+import weakref
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+from urllib.parse import unquote
+
+if TYPE_CHECKING:
+    from promptablate.analysis.results import Analysis
+    from promptablate.analysis.study import Study
+
+# The child reports every step. One that is silent for this long is stuck.
+SILENCE_SECONDS = 60.0
+# Not `multiprocessing`, which would import the user's __main__ again.
+CHILD = (
+    "import sys; sys.path += sys.argv[2:]; "
+    "from promptablate.reports.mlflow.child import main; main(sys.argv[1])"
+)
+QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+
+
+class MlflowView:
+    """Logs one study. MLflow is only a view of the results, so its failures are only warnings."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace.resolve()
+        self._uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        try:
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-c", CHILD, self._workspace, *filter(None, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                # MLflow's own logs quote the tracking URI, password and all.
+                stderr=subprocess.DEVNULL,
+                env=os.environ | QUIET,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._inbox.put(json.dumps([f"its process could not start: {error}"]))
+            child = None
+        else:
+            # Threads, so that the caller never waits on a pipe while the child is still starting.
+            threading.Thread(target=_write, args=(self._outbox, child.stdin), daemon=True).start()
+            threading.Thread(target=_read, args=(child.stdout, self._inbox), daemon=True).start()
+        self._end = weakref.finalize(self, _end, child, self._outbox)
+
+    def send(self, study: "Study", analysis: "Analysis", traces: bool = True) -> None:
+        """Returns at once, so the report can be written while the child logs."""
+        from promptablate.reports.mlflow.describe import describe
+
+        self._outbox.put(describe(study, analysis, self._workspace, traces))
+
+    def finish(self, report_folder: Path | None) -> list[str]:
+        """Adds the report, waits until all is logged, and returns what the user should be told."""
+        self._outbox.put([report_folder.resolve() if report_folder else None])
+        try:
+            problems = self._wait()
+        finally:
+            self.abort()
+        where = f" at {hide_secrets(self._uri, self._uri)}" if self._uri else ""
+        return [
+            f"MLflow{where} is not up to date: {hide_secrets(problem, self._uri)[:400]}. "
+            "No result is lost, and the next run fills it."
+            for problem in problems
+        ]
+
+    def abort(self) -> None:
+        """Ends the child at once. The next run completes whatever it left half done."""
+        self._end()
+
+    def _wait(self) -> list[str]:
+        try:
+            while (line := self._inbox.get(timeout=SILENCE_SECONDS)) == "":
+                pass
+        except queue.Empty:
+            return [f"it made no progress for {SILENCE_SECONDS:.0f} seconds"]
+        return ["its process ended early"] if line is None else list(json.loads(line))
+
+
+def hide_secrets(text: str, uri: str) -> str:
+    """Takes out the URI's user, password and query, and the secrets in the environment."""
+    secrets = [
+        value
+        for name, value in os.environ.items()
+        if re.search("KEY|TOKEN|SECRET|PASSWORD", name) and len(value) >= 8
+    ]
+    address = uri.split("://", 1)[-1]
+    user, _, place = address.rpartition("@")
+    query = place.partition("?")[2]
+    for whole in filter(None, (user and f"{user}@", query and f"?{query}")):
+        text = text.replace(whole, "")
+    # Libraries quote pieces of a URI that they cannot parse.
+    secrets += re.split("[:/@?#]", user) + re.findall("=([^&]+)", query)
+    for secret in sorted({*secrets, *map(unquote, secrets)}, key=len, reverse=True):
+        if len(secret) >= 3:
+            text = text.replace(secret, "***")
+    return text
+
+
+def _write(outbox: "queue.SimpleQueue[object]", pipe: IO[bytes]) -> None:
+    # A child that has died is noticed by the reader.
+    with contextlib.suppress(OSError), pipe:
+        while (message := outbox.get()) is not None:
+            pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+            pipe.flush()
+            del message
+
+
+def _read(pipe: IO[bytes], inbox: "queue.SimpleQueue[str | None]") -> None:
+    with pipe:
+        for line in pipe:
+            inbox.put(line.decode().strip())
+    inbox.put(None)
+
+
+def _end(child: "subprocess.Popen[bytes] | None", outbox: "queue.SimpleQueue[object]") -> None:
+    outbox.put(None)
+    if child:
+        child.kill()
+        child.wait()
