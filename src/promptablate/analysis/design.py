@@ -20,3 +20,10 @@ class Design:
     # Early stopping: each task's units in the order of asking, as question ids. Questions that
     # a stop made needless have no trial. Empty where every question is asked.
     order: Mapping[str, tuple[tuple[str, ...], ...]] = field(default_factory=dict)
+    # The order in which results list these. Names left out follow, sorted, the baseline first.
+    tasks: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    strategies: tuple[str, ...] = ()
+    # A task that asks the same questions as another, under the same ids, and that other task.
+    # Pooling then counts each question as one unit.
+    same_questions: Mapping[str, str] = field(default_factory=dict)

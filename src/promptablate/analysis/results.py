@@ -1,7 +1,7 @@
 """What analysis finds. Field names are those of `--json`; numbers are proportions."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, is_dataclass
+from typing import Any, Literal
 
 Verdict = Literal["better", "worse", "equivalent", "unclear"]
 # Something other than the answers' quality that could explain a verdict.
@@ -28,9 +28,9 @@ class Score:
     input_tokens: float = 0.0
     output_tokens: float = 0.0
     seconds: float = 0.0
-    # The cell's total in dollars, or None where the price is unknown.
+    # The cell's total in dollars, without the judge's, or None where the price is unknown.
     cost: float | None = None
-    # Exam points, where the questions have them.
+    # Exam points, where the questions have them, over the questions that have a score.
     points: float | None = None
     points_possible: float | None = None
 
@@ -51,7 +51,8 @@ class Estimate:
     verdict: Verdict
     # Questions that only one side has a score for.
     left_out: int = 0
-    # For an unclear verdict, the questions that would show the design's target gain.
+    # For an unclear verdict, the questions that would show the design's target gain. It is
+    # under `n` where the study was already large enough for a gain of that size.
     questions_needed: int | None = None
     caveats: tuple[Caveat, ...] = ()
 
@@ -188,3 +189,20 @@ class Analysis:
         """The rows of the primary table."""
         rows: tuple[Estimate, ...] = getattr(self, self.primary)
         return rows
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints: only dicts, lists, text, numbers and None."""
+        return {name: _plain(value) for name, value in vars(self).items()}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    row = {name: _plain(item) for name, item in vars(value).items()}
+    # What a row is about reads best before its numbers.
+    return {name: row[name] for name in _LABELS if name in row} | row
+
+
+_LABELS = ("task", "model", "other", "strategy", "baseline", "factors", "part")

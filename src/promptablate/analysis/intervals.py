@@ -1,0 +1,92 @@
+"""Intervals by the Bayesian bootstrap (Rubin 1981), smoothed by a unit at each end of the range.
+
+A draw is sum(w * sums) / sum(w * sizes) with Gamma weights w. It lies under t exactly when
+sum(w * (sums - t * sizes)) is negative, and that chance has a formula (Imhof 1961). So the
+quantiles are computed, not sampled: they need no seed and carry no simulation error.
+"""
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from promptablate.analysis.roots import crossing
+from promptablate.analysis.units import Floats, Units
+
+# The trapezoid rule after substituting sinh, which suits an even integrand with a long tail.
+_STEP = 0.125
+_GRID = (np.arange(96) + 0.5) * _STEP
+_NODES = np.sinh(_GRID)
+_WEIGHTS = _STEP / np.tanh(_GRID) / np.pi
+
+# Past this many distinct units, all but the most influential are summarised by their moments.
+_EXACT_TERMS = 64
+
+
+def score_interval(units: Units, alpha: float) -> tuple[float, float]:
+    """For right-or-wrong data with no groups, this is the Jeffreys interval."""
+    if units.sizes.max() == 1 and np.all((units.sums == 0) | (units.sums == 1)):
+        right = units.sums.sum()
+        low, high = betaincinv(right + 0.5, len(units) - right + 0.5, [alpha / 2, 1 - alpha / 2])
+        return min(float(low), units.mean), max(float(high), units.mean)
+    return _interval(units, (0.0, 1.0), 0.5, alpha)
+
+
+def gain_interval(units: Units, alpha: float, reach: float = 1.0) -> tuple[float, float]:
+    """`reach` is the largest difference that a question could show."""
+    end = _unseen_difference(units, reach)
+    return _interval(units, (-end, end), 1.0, alpha)
+
+
+def _unseen_difference(units: Units, reach: float) -> float:
+    differences = np.abs(units.sums / units.sizes)
+    return float(differences.max()) or reach
+
+
+def _interval(
+    units: Units, ends: tuple[float, float], end_weight: float, alpha: float
+) -> tuple[float, float]:
+    sums, sizes, shapes = units.merged()
+    mean_size = units.questions / len(units)
+    sums = np.append(sums, np.multiply(ends, mean_size))
+    sizes = np.append(sizes, (mean_size, mean_size))
+    shapes = np.append(shapes, (end_weight, end_weight))
+    low = _lower_quantile(sums, sizes, shapes, alpha / 2)
+    high = -_lower_quantile(-sums, sizes, shapes, alpha / 2)
+    return min(round(low, 9), units.mean) + 0.0, max(round(high, 9), units.mean) + 0.0
+
+
+def _lower_quantile(sums: Floats, sizes: Floats, shapes: Floats, tail: float) -> float:
+    total = shapes @ sizes
+    centre = float(shapes @ sums / total)
+    spread = float(np.sqrt(shapes @ (sums - centre * sizes) ** 2) / total)
+    z = float(ndtri(tail))
+
+    def excess(t: float) -> float:
+        chance = _chance_negative(sums - t * sizes, shapes)
+        return float(ndtri(min(max(chance, 1e-12), 1 - 1e-12))) - z
+
+    values = sums / sizes
+    return crossing(excess, values.min(), values.max(), centre + z * spread, 1 / spread)
+
+
+def _chance_negative(scales: Floats, shapes: Floats) -> float:
+    """The chance that a sum of Gamma(shape) * scale is negative."""
+    if len(scales) > _EXACT_TERMS:
+        scales, shapes = _summarised(scales, shapes)
+    terms = np.outer(_NODES / np.sqrt(shapes @ scales**2), scales)
+    phase = np.arctan(terms) @ shapes
+    size = np.exp(-0.5 * (np.log1p(terms**2) @ shapes))
+    return 0.5 - float(_WEIGHTS @ (np.sin(phase) * size))
+
+
+def _summarised(scales: Floats, shapes: Floats) -> tuple[Floats, Floats]:
+    """The largest terms, and for the rest one Gamma per sign with their mean and variance."""
+    magnitude = np.abs(scales)
+    large = magnitude > np.partition(magnitude, -_EXACT_TERMS)[-_EXACT_TERMS]
+    kept_scales, kept_shapes = [scales[large]], [shapes[large]]
+    rest = np.where(large, 0.0, scales)
+    for side in (np.maximum(rest, 0), np.minimum(rest, 0)):
+        mean, variance = shapes @ side, shapes @ side**2
+        if variance > 0:
+            kept_scales.append(np.array([variance / mean]))
+            kept_shapes.append(np.array([mean**2 / variance]))
+    return np.concatenate(kept_scales), np.concatenate(kept_shapes)

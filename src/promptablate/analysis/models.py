@@ -1,0 +1,84 @@
+"""Models against each other, and whether a strategy helps some more than others."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+
+from promptablate.analysis.contrasts import Block, Contrast, between_models
+from promptablate.analysis.design import Design
+from promptablate.analysis.grid import Grid
+from promptablate.analysis.intervals import score_interval
+from promptablate.analysis.results import ModelComparison, ModelRank
+from promptablate.analysis.significance import holm, sign_flip_p
+from promptablate.analysis.units import Units
+from promptablate.analysis.verdicts import estimate_table
+
+
+def rank_models(
+    grid: Grid, design: Design
+) -> tuple[tuple[ModelComparison, ...], tuple[ModelRank, ...]]:
+    """Every pair, the higher score first, and the ranks that those verdicts leave open."""
+    if len(grid.models) < 2:
+        return (), ()
+    scores = {
+        model: Contrast(tuple(((c, 1),) for c in grid.cells.values() if c.model == model)).units()
+        for model in grid.models
+    }
+    ranked = sorted((m for m in scores if len(scores[m])), key=lambda m: -round(scores[m].mean, 9))
+    table = estimate_table({p: between_models(grid, *p) for p in combinations(ranked, 2)}, design)
+    beats = {pair for pair, row in table.items() if row.verdict == "better"}
+    beats |= {(other, model) for (model, other), row in table.items() if row.verdict == "worse"}
+
+    def rank(model: str) -> ModelRank:
+        above = {other for other in ranked if (other, model) in beats}
+        below = {other for other in ranked if (model, other) in beats}
+        low, high = score_interval(scores[model], design.alpha)
+        return ModelRank(
+            model=model,
+            n=scores[model].questions,
+            score=scores[model].mean,
+            low=low,
+            high=high,
+            best_rank=1 + len(above),
+            worst_rank=len(ranked) - len(below),
+            tied_with=tuple(other for other in ranked if other not in {model, *above, *below}),
+        )
+
+    pairs = (ModelComparison(**vars(row), model=m, other=o) for (m, o), row in table.items())
+    return tuple(pairs), tuple(map(rank, ranked))
+
+
+def p_differs_by_model(pooled: Mapping[str, Contrast]) -> dict[str, float]:
+    """By strategy, corrected over the pairs of models and then over the strategies."""
+    ps = {name: p for name, contrast in pooled.items() if (p := _p_differs(contrast)) is not None}
+    return dict(zip(ps, holm(list(ps.values())), strict=True))
+
+
+def _p_differs(pooled: Contrast) -> float | None:
+    """Tests the two models whose gains are furthest apart, with Bonferroni's correction.
+
+    Shuffling the models' names would assume that they are equally noisy, and they are not.
+    """
+    blocks: dict[str, dict[str, Block]] = defaultdict(dict)
+    for block in pooled.blocks:
+        cell = block[0][0]
+        blocks[cell.model][cell.task] = block
+
+    def gap(model: str, other: str) -> Units | None:
+        shared = tuple(
+            (*block, *((cell, -sign) for cell, sign in blocks[other][task]))
+            for task, block in blocks[model].items()
+            if task in blocks[other]
+        )
+        return Contrast(shared).units() if shared else None
+
+    widest, distance, pairs = None, -1.0, 0
+    for pair in combinations(sorted(blocks), 2):
+        if units := gap(*pair):
+            pairs += 1
+            z = abs(units.sums.sum()) / (np.linalg.norm(units.sums) or 1)
+            if z > distance:
+                widest, distance = units, z
+    return None if widest is None else min(1.0, pairs * sign_flip_p(widest.sums))

@@ -1,0 +1,136 @@
+"""How many questions a gain needs, and what gain a number of questions can show.
+
+Among several comparisons, a lone real gain must pass Holm's first step, alpha / comparisons.
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+from scipy.special import bdtr, gammaln, ndtri, xlog1py, xlogy
+
+from promptablate.analysis.roots import crossing
+from promptablate.analysis.units import TIE, Ints, Units
+
+WANTED_POWER = 0.8
+# Past this many units the normal formula is within 1 % of the exact sum, which grows slow.
+_MOST_SUMMED = 200_000
+
+
+def power(
+    units: int, gain: float, *, disagreement: float, alpha: float = 0.05, comparisons: int = 1
+) -> float:
+    """The chance that McNemar's exact test shows a true gain, in the right direction.
+
+    `disagreement` is the share of questions that one side gets right and the other wrong.
+    """
+    centre = units * disagreement
+    reach = 7 * math.sqrt(centre * (1 - disagreement)) + 7
+    differing = np.arange(max(1, int(centre - reach)), min(units, int(centre + reach)) + 1)
+    agreeing = units - differing
+    log_ways = gammaln(units + 1) - gammaln(differing + 1) - gammaln(agreeing + 1)
+    chance = np.exp(log_ways + xlogy(differing, disagreement) + xlog1py(agreeing, -disagreement))
+    losses = _most_losses(differing, alpha / comparisons)
+    loss_rate = max(0.0, (1 - gain / disagreement) / 2)
+    able = losses >= 0
+    return min(1.0, float(chance[able] @ bdtr(losses[able], differing[able], loss_rate)))
+
+
+def _most_losses(differing: Ints, level: float) -> Ints:
+    """The most losses among so many disagreements that leave p under the level; -1 for none."""
+    guess = np.floor((differing - 1 + ndtri(level / 2) * np.sqrt(differing)) / 2)
+    losses: Ints = np.maximum(guess - 1, -1).astype(np.int64)
+    while (passes := bdtr(losses + 1, differing, 0.5) < level / 2 * (1 - TIE)).any():
+        losses += passes
+    return losses
+
+
+@lru_cache(maxsize=4096)
+def units_needed(
+    gain: float, *, disagreement: float, alpha: float = 0.05, comparisons: int = 1
+) -> int:
+    """The right-or-wrong questions that show a gain with 80 % power."""
+    # No gain is larger than the share of questions on which the two differ.
+    disagreement = max(disagreement, gain)
+    level = alpha / comparisons
+    guess = math.ceil(_normal_units(gain, disagreement - gain**2, level) + 1 / gain)
+    if guess > _MOST_SUMMED:
+        return guess
+
+    def enough(units: int) -> bool:
+        return power(units, gain, disagreement=disagreement, alpha=level) >= WANTED_POWER
+
+    return bisect_left(range(2 * guess), True, lo=guess // 2, key=enough)
+
+
+def smallest_gain(
+    units: int, *, disagreement: float, alpha: float = 0.05, comparisons: int = 1
+) -> float | None:
+    """The least gain that so many right-or-wrong questions show with 80 % power.
+
+    None where even a win on every disagreement would too often fall short.
+    """
+
+    def excess(gain: float) -> float:
+        found = power(units, gain, disagreement=disagreement, alpha=alpha, comparisons=comparisons)
+        return found - WANTED_POWER
+
+    if units < 1 or disagreement <= 0 or excess(disagreement) < 0:
+        return None
+    error = math.sqrt(disagreement / units)
+    return crossing(excess, 0.0, disagreement, 3 * error, 0.3 / error)
+
+
+def _normal_units(gain: float, variance: float, level: float) -> float:
+    """Connor's (1987) formula. The sign-flip test's own variance holds the gain's square too."""
+    null = -ndtri(level / 2) * math.sqrt(variance + gain**2)
+    return float(((null + ndtri(WANTED_POWER) * math.sqrt(variance)) / gain) ** 2)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How a finished comparison's differences vary, which is what a larger one would face."""
+
+    questions_per_unit: float
+    # The share of units on which the sides differ, and the usual size of such a difference.
+    disagreement: float
+    step: float
+    variance: float
+    right_or_wrong: bool
+
+    @classmethod
+    def of(cls, units: Units) -> Self:
+        size = units.questions / len(units)
+        differences = np.abs(units.sums[units.sums != 0]) / size
+        residuals = (units.sums - units.mean * units.sizes) / size
+        return cls(
+            questions_per_unit=size,
+            disagreement=len(differences) / len(units),
+            step=float(differences.mean()) if len(differences) else 1.0,
+            variance=float(residuals @ residuals) / max(1, len(units) - 1),
+            right_or_wrong=bool(np.all(np.abs(differences - 1) < TIE)),
+        )
+
+    def questions_needed(self, gain: float, level: float) -> int:
+        """With 80 % power, where p must be under the level."""
+        if self.right_or_wrong:
+            units = units_needed(gain, disagreement=self.disagreement, alpha=level)
+        else:
+            # A gain made of differences of the usual size brings this much variance with it.
+            variance = max(self.variance, gain * (self.step - gain))
+            fewest = math.floor(math.log2(2 / level)) + 1
+            units = max(fewest, math.ceil(_normal_units(gain, variance, level)) + 2)
+        return math.ceil(units * self.questions_per_unit - TIE)
+
+    def smallest_gain(self, questions: int, level: float) -> float | None:
+        """To a tenth of a point. None where no gain could be shown."""
+        tenths = bisect_left(
+            range(1001),
+            True,
+            lo=1,
+            key=lambda t: self.questions_needed(t / 1000, level) <= questions,
+        )
+        return tenths / 1000 if tenths <= 1000 else None

@@ -1,0 +1,71 @@
+"""The sign-flip test, and Holm's correction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import bdtr, ndtr
+
+from promptablate.analysis.units import Floats, Ints
+
+# Thirds, sevenths, hundredths and the like are whole numbers of this fraction.
+_COMMON_DENOMINATOR = 2**6 * 3**4 * 5**4 * 7 * 11 * 13
+# With more units than this, the count of sign patterns overflows a float.
+_MOST_COUNTED = 1000
+SMALLEST_P = 1e-300
+
+
+def sign_flip_p(sums: Floats) -> float:
+    """Two-sided: the share of ways to sign the units' sums that give a total this far from zero.
+
+    Where all sums are of one size, as for right-or-wrong data, it is McNemar's exact test.
+    """
+    sums = sums[sums != 0]
+    if not len(sums):
+        return 1.0
+    steps = _whole_steps(np.abs(sums))
+    total = int(steps.sum())
+    positive = int(steps[sums > 0].sum())
+    smaller_side = min(positive, total - positive)
+    if len(steps) <= _MOST_COUNTED and steps.max() > 1:
+        tail = _share_of_subsets(steps[steps > 0], smaller_side)
+    elif steps.max() == 1:
+        tail = float(bdtr(smaller_side, total, 0.5))
+    else:
+        spread = np.linalg.norm(steps) / 2
+        tail = float(ndtr((smaller_side + 0.5 - total / 2) / spread))
+    # Twelve digits, so that 1/8 is 0.125 by every route.
+    return min(1.0, max(float(f"{2 * tail:.12g}"), SMALLEST_P))
+
+
+def _whole_steps(sizes: Floats) -> Ints:
+    """The sizes as whole numbers of one step: exactly if they allow it, else finely rounded.
+
+    Rounding takes no notice of signs, so the test of the rounded sums is still exact.
+    """
+    most_steps = max(2_000_000 // len(sizes), 50 * len(sizes))
+    steps = np.rint(sizes * _COMMON_DENOMINATOR).astype(np.int64)
+    steps //= max(1, np.gcd.reduce(steps))
+    if not 0 < steps.sum() <= most_steps:
+        steps = np.rint(sizes.round(12) * (most_steps / sizes.sum())).astype(np.int64)
+        steps //= np.gcd.reduce(steps)
+    return steps
+
+
+def _share_of_subsets(steps: Ints, limit: int) -> float:
+    """The share of all subsets of the steps that add up to the limit or less."""
+    ways = np.zeros(limit + 1)
+    ways[0] = 1
+    reached = 1
+    for step in np.sort(steps[steps <= limit]).tolist():
+        reached = min(reached + step, limit + 1)
+        ways[step:reached] += ways[: reached - step]
+    return float(np.ldexp(ways.sum(), -len(steps)))
+
+
+def holm(ps: Sequence[float] | Floats) -> list[float]:
+    """Adjusted p values, in the order given."""
+    values = np.asarray(ps, dtype=np.float64)
+    order = np.argsort(values)
+    adjusted = np.empty(len(values))
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return [min(1.0, p) for p in adjusted.tolist()]

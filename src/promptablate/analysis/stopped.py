@@ -1,0 +1,210 @@
+"""A study that stopped early. Ordinary intervals are invalid on such data, so none is used."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from promptablate.analysis.betting import METHOD, Bets
+from promptablate.analysis.contrasts import Contrast, against_baseline
+from promptablate.analysis.design import Design
+from promptablate.analysis.grid import Cell, Grid, Questions
+from promptablate.analysis.results import Estimate, Savings, Score, Stopping
+from promptablate.analysis.roots import crossing
+from promptablate.analysis.scores import score_cell
+from promptablate.analysis.sequential import Monitor, largest_unit
+from promptablate.analysis.significance import SMALLEST_P
+from promptablate.analysis.units import Floats, Ints, Units
+from promptablate.analysis.verdicts import Evidence, estimate
+
+Key = tuple[str, str, str]
+_PATH_POINTS = 40
+
+
+@dataclass(frozen=True)
+class _Turns:
+    """A task's order of asking."""
+
+    # Each question's unit, counted in that order.
+    turn: Ints
+    # The questions in the first 0, 1, 2, ... units.
+    asked: Ints
+    largest: int
+
+    @classmethod
+    def of(cls, task: str, questions: Questions, design: Design) -> "_Turns":
+        order = design.order[task]
+        turn = {id_: number for number, unit in enumerate(order) for id_ in unit}
+        return cls(
+            np.array([turn[id_] for id_ in questions.ids]),
+            np.cumsum([0, *map(len, order)]),
+            largest_unit(design, task),
+        )
+
+    def in_order(self, values: Floats) -> Units:
+        """Every planned unit, with size 0 where it has no value."""
+        known = ~np.isnan(values)
+        turn, planned = self.turn[known], len(self.asked) - 1
+        sums = np.bincount(turn, values[known], planned).astype(np.float64)
+        return Units(sums, np.bincount(turn, minlength=planned).astype(np.float64))
+
+    def bets(self, values: Floats, units: int | None = None) -> Bets:
+        kept = values if units is None else np.where(self.turn < units, values, np.nan)
+        return Bets(Units.of(kept, self.turn), self.largest)
+
+    def cut(self, cell: Cell, units: int) -> Cell:
+        return cell.only(np.flatnonzero(self.turn < units))
+
+
+class StoppedStudy:
+    """Replays each comparison's `Monitor`, and sets aside whatever came after its stop.
+
+    So neither replies that were already on their way, nor a baseline that went on for another
+    strategy, change a result.
+    """
+
+    def __init__(self, grid: Grid, design: Design) -> None:
+        self._grid, self._design = grid, design
+        tasks = {cell.task: cell.questions for cell in grid.cells.values()}
+        self._turns = {task: _Turns.of(task, found, design) for task, found in tasks.items()}
+        whole = against_baseline(grid, design)
+        self._comparisons = len(whole)
+        self._level = design.alpha / max(1, len(whole))
+        self._monitors: dict[Key, Monitor] = {}
+        self.contrasts: dict[Key, Contrast] = {}
+        for key, contrast in whole.items():
+            turns = self._turns[key[0]]
+            monitor = self._monitors[key] = Monitor(design, key[0], len(whole))
+            monitor.extend(turns.in_order(contrast.differences()))
+            block = tuple((turns.cut(c, monitor.units_seen), sign) for c, sign in contrast.terms)
+            self.contrasts[key] = Contrast((block,))
+
+    def _units_used(self, cell: Cell) -> int:
+        """A baseline is needed until the last of its comparisons stops."""
+        users = [
+            monitor.units_seen
+            for (task, model, strategy), monitor in self._monitors.items()
+            if (task, model) == (cell.task, cell.model)
+            and cell.strategy in (strategy, self._design.baseline)
+        ]
+        return max(users, default=len(self._design.order[cell.task]))
+
+    def score(self, cell: Cell) -> Score:
+        turns = self._turns[cell.task]
+        return score_cell(
+            turns.cut(cell, self._units_used(cell)),
+            lambda units: Bets(units, turns.largest, floor=0.0).interval(self._design.alpha),
+        )
+
+    def estimate(self, contrast: Contrast) -> Estimate:
+        """For one of `contrasts`, or several pooled."""
+        if len(contrast.blocks) == 1:
+            weigh = partial(self._weigh, self._turns[contrast.terms[0][0].task])
+            return estimate(contrast, weigh, self._design, self._comparisons)
+        return self._pool(contrast)
+
+    def pooled(self, strategy: str) -> Contrast:
+        found = (c for key, c in self.contrasts.items() if key[2] == strategy)
+        return Contrast(tuple(block for contrast in found for block in contrast.blocks))
+
+    def _weigh(self, turns: _Turns, differences: Floats) -> Evidence:
+        bets = turns.bets(differences)
+        if not bets.units:
+            return Evidence(bets.units)
+        low, high = bets.interval(self._level)
+        p = bets.p
+        return Evidence(bets.units, bets.units.mean, low, high, p, min(1.0, p * self._comparisons))
+
+    def _pool(self, contrast: Contrast) -> Estimate:
+        """The cells stopped at different times, so their questions cannot simply be pooled.
+
+        But their intervals hold all at once, and so does the mean of their ends. Each weighs as
+        much as its task has questions, however few of them it needed.
+        """
+        cells = [(self._turns[block[0][0].task], Contrast((block,))) for block in contrast.blocks]
+        bets = [turns.bets(cell.differences()) for turns, cell in cells]
+        weights = [
+            turns.asked[-1] * bool(b.units) for (turns, _), b in zip(cells, bets, strict=True)
+        ]
+        evidence = Evidence(contrast.units())
+        if any(weights):
+            gain = float(
+                np.average([b.units.mean if b.units else 0 for b in bets], weights=weights)
+            )
+            level = _least_level(bets, weights, 1 if gain > 0 else -1)
+            evidence = replace(
+                evidence,
+                gain=gain,
+                low=_mean_bound(bets, weights, 1, self._level),
+                high=_mean_bound(bets, weights, -1, self._level),
+                p=min(1.0, level * len(bets)),
+                p_adjusted=min(1.0, level * self._comparisons),
+            )
+        row = estimate(contrast, lambda _: evidence, self._design, self._comparisons)
+        inherited = (caveat for _, cell in cells for caveat in self.estimate(cell).caveats)
+        caveats = {*row.caveats, *(caveat for caveat in inherited if caveat != "few_units")}
+        return replace(row, caveats=tuple(sorted(caveats)))
+
+    def stopping(self, key: Key) -> Stopping:
+        task, model, strategy = key
+        turns, monitor = self._turns[task], self._monitors[key]
+        differences = self.contrasts[key].differences()
+        # A run that ended for another reason, such as its budget, has asked less than it planned.
+        asked = monitor.units_seen if monitor.stopped else self._last_turn(self.contrasts[key])
+        # Closer together at first, where the interval narrows fastest.
+        looks = np.unique(np.rint(np.linspace(0, 1, _PATH_POINTS + 1) ** 2 * asked)).astype(int)
+        seen = [turns.bets(differences, units) for units in looks.tolist()]
+        path = {b.units.questions: b.interval(self._level) for b in seen if b.units}
+        return Stopping(
+            task=task,
+            model=model,
+            strategy=strategy,
+            method=METHOD,
+            stopped=monitor.stopped,
+            questions_asked=int(turns.asked[asked]),
+            questions_planned=int(turns.asked[-1]),
+            path=tuple((questions, low, high) for questions, (low, high) in path.items()),
+        )
+
+    def _last_turn(self, contrast: Contrast) -> int:
+        cell = contrast.terms[0][0]
+        turns = self._turns[cell.task].turn[cell.sums["scored"] > 0]
+        return int(turns.max(initial=-1)) + 1
+
+    def savings(self) -> Savings:
+        """Counts every call that was made, the judge's and those after a stop included."""
+        made = saved = money = 0.0
+        priced = True
+        for cell in self._grid.cells.values():
+            totals, turns = cell.totals, self._turns[cell.task]
+            calls = totals["calls"] + totals["judge_calls"]
+            made += calls
+            used = self._units_used(cell)
+            asked_later = np.count_nonzero(cell.sums["scored"][turns.turn >= used])
+            if spared := turns.asked[-1] - turns.asked[used] - asked_later:
+                share = spared / np.count_nonzero(cell.sums["scored"])
+                saved += share * calls
+                money += share * (totals["cost"] + totals["judge_cost"])
+                priced &= not totals["unpriced"] + totals["judge_unpriced"]
+        return Savings(
+            calls_made=round(made),
+            calls_saved=round(saved),
+            cost_saved=float(money) if priced else None,
+        )
+
+
+def _mean_bound(bets: Sequence[Bets], weights: Sequence[int], side: int, level: float) -> float:
+    return float(np.average([b.bound(side, level) for b in bets], weights=weights))
+
+
+def _least_level(bets: Sequence[Bets], weights: Sequence[int], side: int) -> float:
+    """The strictest level for each cell at which the pooled interval still excludes zero."""
+
+    def excess(log_level: float) -> float:
+        return side * _mean_bound(bets, weights, side, math.exp(log_level))
+
+    return (
+        1.0 if excess(0.0) <= 0 else math.exp(crossing(excess, math.log(SMALLEST_P), 0, -3, 0.02))
+    )

@@ -1,0 +1,59 @@
+"""Values summed by unit: the independent pieces of evidence that every method starts from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+# Smaller differences are rounding error, as between 0.1 + 0.2 and 0.3.
+TIE = 1e-9
+
+
+def without_rounding_error(values: Floats) -> Floats:
+    return np.where(np.abs(values) < TIE, 0.0, values)
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each unit's sum over its questions, and how many questions that is."""
+
+    sums: Floats
+    sizes: Floats
+
+    @classmethod
+    def of(cls, values: Floats, unit: Ints | None = None) -> Self:
+        """From a value per question, NaN where there is none, and each question's unit."""
+        known = ~np.isnan(values)
+        if unit is None or not known.any():
+            return cls(values[known], np.ones(known.sum()))
+        index = unit[known]
+        index -= index.min()
+        sizes = np.bincount(index).astype(np.float64)
+        sums = np.bincount(index, values[known]).astype(np.float64, copy=False)
+        return cls(without_rounding_error(sums[sizes > 0]), sizes[sizes > 0])
+
+    def __len__(self) -> int:
+        return len(self.sums)
+
+    @property
+    def questions(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def mean(self) -> float:
+        """The mean per question, so a larger group counts for more."""
+        total = float(self.sums.sum())
+        return total / self.questions if abs(total) >= TIE else 0.0
+
+    def merged(self) -> tuple[Floats, Floats, Floats]:
+        """The distinct sums and sizes, and how many units have each."""
+        sums = self.sums.round(12)
+        if self.sizes.min() == self.sizes.max():
+            distinct, counts = np.unique(sums, return_counts=True)
+            return distinct, np.full(len(distinct), self.sizes[0]), counts.astype(np.float64)
+        pairs, counts = np.unique(sums + 1j * self.sizes, return_counts=True)
+        return pairs.real, pairs.imag, counts.astype(np.float64)

@@ -1,0 +1,89 @@
+"""From a table of contrasts to estimates, corrected together, each with its verdict."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from promptablate.analysis.caveats import find_caveats
+from promptablate.analysis.contrasts import Contrast
+from promptablate.analysis.design import Design
+from promptablate.analysis.intervals import gain_interval
+from promptablate.analysis.power import Spread
+from promptablate.analysis.results import Caveat, Estimate, Verdict
+from promptablate.analysis.significance import holm, sign_flip_p
+from promptablate.analysis.units import Floats, Units
+
+FEWEST_UNITS = 5
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a method, ordinary or anytime-valid, makes of some differences."""
+
+    units: Units
+    gain: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float = 1.0
+    p_adjusted: float = 1.0
+
+    def verdict(self, design: Design) -> Verdict:
+        if len(self.units) < FEWEST_UNITS or self.low is None or self.high is None:
+            return "unclear"
+        if self.p_adjusted < design.alpha and (self.low > 0 or self.high < 0):
+            return "better" if self.low > 0 else "worse"
+        return (
+            "equivalent" if -design.margin < self.low and self.high < design.margin else "unclear"
+        )
+
+
+def estimate_table(contrasts: Mapping[Key, Contrast], design: Design) -> dict[Key, Estimate]:
+    """For a study whose size was fixed beforehand."""
+    ps = np.array([sign_flip_p(contrast.units().sums) for contrast in contrasts.values()])
+
+    def weigh(row: int, contrast: Contrast, differences: Floats) -> Evidence:
+        units = contrast.units(differences)
+        if not len(units):
+            return Evidence(units)
+        table = ps.copy()
+        table[row] = p = sign_flip_p(units.sums)
+        low, high = gain_interval(units, design.alpha, contrast.reach)
+        return Evidence(units, units.mean, low, high, p, holm(table)[row])
+
+    return {
+        key: estimate(contrast, partial(weigh, row, contrast), design, len(contrasts))
+        for row, (key, contrast) in enumerate(contrasts.items())
+    }
+
+
+def estimate(
+    contrast: Contrast, weigh: Callable[[Floats], Evidence], design: Design, comparisons: int
+) -> Estimate:
+    differences = contrast.differences()
+    evidence = weigh(differences)
+    units, verdict = evidence.units, evidence.verdict(design)
+    caveats: tuple[Caveat, ...] = ("few_units",) if len(units) < FEWEST_UNITS else ()
+    caveats += find_caveats(contrast, verdict, lambda other: weigh(other).verdict(design))
+    needed = None
+    if verdict == "unclear" and len(units):
+        needed = Spread.of(units).questions_needed(design.target_gain, design.alpha / comparisons)
+    return Estimate(
+        n=units.questions,
+        units=len(units),
+        gain=evidence.gain,
+        low=evidence.low,
+        high=evidence.high,
+        wins=int(np.count_nonzero(differences > 0)),
+        losses=int(np.count_nonzero(differences < 0)),
+        p=evidence.p,
+        p_adjusted=evidence.p_adjusted,
+        verdict=verdict,
+        left_out=int(contrast.scored_anywhere()) - units.questions,
+        questions_needed=needed,
+        caveats=caveats,
+    )
