@@ -8,7 +8,6 @@ stakes, so it depends on the units seen and not on their order.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -50,13 +49,9 @@ class Bets:
     largest: int
     floor: float = -1.0
 
-    @cached_property
-    def _merged(self) -> tuple[Floats, Floats, Floats]:
-        return self.units.merged()
-
     def _log_wealth(self, side: int, mean: float) -> float:
         """From betting that side * value exceeds the mean."""
-        sums, sizes, counts = self._merged
+        sums, sizes, counts = self.units.merged
         floor = self.floor if side > 0 else -1.0
         return float(
             log_wealth(counts @ log_returns(side * sums, sizes, mean, floor, self.largest))

@@ -6,10 +6,10 @@ quantiles are computed, not sampled: they need no seed and carry no simulation e
 """
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from promptablate.analysis.roots import crossing
-from promptablate.analysis.units import Floats, Units
+from promptablate.analysis.units import FEWEST_UNITS, TIE, Floats, Units
 
 # The trapezoid rule after substituting sinh, which suits an even integrand with a long tail.
 _STEP = 0.125
@@ -27,31 +27,54 @@ def score_interval(units: Units, alpha: float) -> tuple[float, float]:
         right = units.sums.sum()
         low, high = betaincinv(right + 0.5, len(units) - right + 0.5, [alpha / 2, 1 - alpha / 2])
         return min(float(low), units.mean), max(float(high), units.mean)
-    return _interval(units, (0.0, 1.0), 0.5, alpha)
+    return (
+        _lower_bound(units, (0.0, 1.0), 0.5, alpha),
+        0.0 - _lower_bound(-units, (-1.0, 0.0), 0.5, alpha),
+    )
 
 
 def gain_interval(units: Units, alpha: float, reach: float = 1.0) -> tuple[float, float]:
     """`reach` is the largest difference that a question could show."""
-    end = _unseen_difference(units, reach)
-    return _interval(units, (-end, end), 1.0, alpha)
+    low, mirrored_high = (
+        _lower_bound(side, _unseen_differences(side, alpha, reach), 1.0, alpha)
+        for side in (units, -units)
+    )
+    return low, 0.0 - mirrored_high
 
 
-def _unseen_difference(units: Units, reach: float) -> float:
-    differences = np.abs(units.sums / units.sizes)
-    return float(differences.max()) or reach
+def _unseen_differences(units: Units, alpha: float, reach: float) -> tuple[float, float]:
+    """Where the two extra units sit, for a gain's lower bound.
+
+    For right-or-wrong data they sit at the ends of the range. Where differences come in smaller
+    steps (partial credit, repeats, groups, pooling), that would hide a steady gain, so they sit
+    at the ends of Student's prediction interval for one more unit. benchmarks/calibration checks
+    this rule and its three safeguards.
+    """
+    seen = np.abs(units.sums / units.sizes)[units.sums != 0]
+    if len(units) < FEWEST_UNITS or np.all(seen > reach - TIE):
+        return -reach, reach
+    # Unequal groups tell as much as fewer equal ones (Kish).
+    worth = units.questions**2 / (units.sizes @ units.sizes)
+    width = stdtrit(max(1, worth - 1), 1 - alpha / 2) * np.sqrt(units.variance * (1 + 1 / worth))
+    # 1. A loss is mostly a few large losses, and a small sample often misses the largest.
+    below = width - units.mean + 2 * max(0.0, -units.mean)
+    # 2. Ties shrink the variance, but say nothing of how large a difference is when it comes.
+    ties = 1 - len(seen) / len(units)
+    ends = np.clip([below, width + units.mean], ties * np.sqrt(np.mean(seen**2)), reach)
+    # 3. Among many ties, the next difference is larger than all k so far with chance 1 / (k + 1).
+    ends += (reach - ends) * ties / (len(seen) + 1)
+    return -ends[0], ends[1]
 
 
-def _interval(
-    units: Units, ends: tuple[float, float], end_weight: float, alpha: float
-) -> tuple[float, float]:
-    sums, sizes, shapes = units.merged()
-    mean_size = units.questions / len(units)
-    sums = np.append(sums, np.multiply(ends, mean_size))
-    sizes = np.append(sizes, (mean_size, mean_size))
-    shapes = np.append(shapes, (end_weight, end_weight))
-    low = _lower_quantile(sums, sizes, shapes, alpha / 2)
-    high = -_lower_quantile(-sums, sizes, shapes, alpha / 2)
-    return min(round(low, 9), units.mean) + 0.0, max(round(high, 9), units.mean) + 0.0
+def _lower_bound(units: Units, ends: tuple[float, float], end_weight: float, alpha: float) -> float:
+    sums, sizes, shapes = units.merged
+    quantile = _lower_quantile(
+        np.append(sums, np.multiply(ends, units.mean_size)),
+        np.append(sizes, (units.mean_size, units.mean_size)),
+        np.append(shapes, (end_weight, end_weight)),
+        alpha / 2,
+    )
+    return min(round(float(quantile), 9), units.mean) + 0.0
 
 
 def _lower_quantile(sums: Floats, sizes: Floats, shapes: Floats, tail: float) -> float:

@@ -8,8 +8,7 @@ from promptablate.analysis.contrasts import against_baseline
 from promptablate.analysis.design import Design
 from promptablate.analysis.grid import Cell, Grid
 from promptablate.analysis.results import Noise
-from promptablate.analysis.units import TIE
-from promptablate.analysis.verdicts import FEWEST_UNITS
+from promptablate.analysis.units import FEWEST_UNITS, TIE
 
 
 def noise_rows(grid: Grid, design: Design) -> Iterator[Noise]:
@@ -21,8 +20,7 @@ def noise_rows(grid: Grid, design: Design) -> Iterator[Noise]:
         units = contrast.units(differences)
         if len(units) < FEWEST_UNITS:
             continue
-        residuals = units.sums - units.mean * units.sizes
-        total = float(residuals @ residuals) * len(units) / (len(units) - 1)
+        total = units.variance * units.mean_size * units.questions
         shared = ~np.isnan(differences)
         sampling = sum(_sampling_variance(cell, shared) for cell, _ in contrast.terms)
         share = min(1.0, sampling / max(total, TIE)) if sampling > TIE else 0.0

@@ -103,14 +103,12 @@ class Spread:
 
     @classmethod
     def of(cls, units: Units) -> Self:
-        size = units.questions / len(units)
-        differences = np.abs(units.sums[units.sums != 0]) / size
-        residuals = (units.sums - units.mean * units.sizes) / size
+        differences = np.abs(units.sums[units.sums != 0]) / units.mean_size
         return cls(
-            questions_per_unit=size,
+            questions_per_unit=units.mean_size,
             disagreement=len(differences) / len(units),
             step=float(differences.mean()) if len(differences) else 1.0,
-            variance=float(residuals @ residuals) / max(1, len(units) - 1),
+            variance=units.variance,
             right_or_wrong=bool(np.all(np.abs(differences - 1) < TIE)),
         )
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from promptablate.analysis.betting import STAKES, log_returns, log_threshold, log_wealth
 from promptablate.analysis.design import Design
-from promptablate.analysis.units import Floats, Units
-from promptablate.analysis.verdicts import FEWEST_UNITS
+from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
 
 
 def asking_order(units: Iterable[Sequence[str]], seed: int) -> tuple[tuple[str, ...], ...]:

@@ -1,6 +1,7 @@
 """Values summed by unit: the independent pieces of evidence that every method starts from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,8 @@ Ints = NDArray[np.int64]
 
 # Smaller differences are rounding error, as between 0.1 + 0.2 and 0.3.
 TIE = 1e-9
+# With fewer, every verdict is `unclear`.
+FEWEST_UNITS = 5
 
 
 def without_rounding_error(values: Floats) -> Floats:
@@ -39,16 +42,30 @@ class Units:
     def __len__(self) -> int:
         return len(self.sums)
 
-    @property
+    def __neg__(self) -> "Units":
+        return Units(-self.sums, self.sizes)
+
+    @cached_property
     def questions(self) -> int:
         return int(self.sizes.sum())
 
     @property
+    def mean_size(self) -> float:
+        return self.questions / len(self)
+
+    @cached_property
     def mean(self) -> float:
         """The mean per question, so a larger group counts for more."""
         total = float(self.sums.sum())
         return total / self.questions if abs(total) >= TIE else 0.0
 
+    @property
+    def variance(self) -> float:
+        """Of one unit of the mean size, per question. Over `len(self)`, it is the mean's."""
+        residuals = (self.sums - self.mean * self.sizes) / self.mean_size
+        return float(residuals @ residuals) / max(1, len(self) - 1)
+
+    @cached_property
     def merged(self) -> tuple[Floats, Floats, Floats]:
         """The distinct sums and sizes, and how many units have each."""
         sums = self.sums.round(12)

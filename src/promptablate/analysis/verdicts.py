@@ -14,9 +14,7 @@ from promptablate.analysis.intervals import gain_interval
 from promptablate.analysis.power import Spread
 from promptablate.analysis.results import Caveat, Estimate, Verdict
 from promptablate.analysis.significance import holm, sign_flip_p
-from promptablate.analysis.units import Floats, Units
-
-FEWEST_UNITS = 5
+from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
 
 Key = TypeVar("Key")
 
