@@ -1,0 +1,59 @@
+"""`promptablate import`: an exam paper's PDF as question files."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from promptablate.errors import InputError
+
+
+class Kind(StrEnum):
+    csat = "csat"
+
+
+class Form(StrEnum):
+    odd = "odd"
+    even = "even"
+
+
+def command(
+    kind: Annotated[Kind, typer.Argument(case_sensitive=False, help="The kind of paper.")],
+    paper: Annotated[Path, typer.Argument(help="An English or Korean paper, as a PDF.")],
+    key: Annotated[
+        Path, typer.Option(help="The official key's PDF, or a text file of lines such as '18 2'.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder for the question files.")],
+    form: Annotated[
+        Form, typer.Option(case_sensitive=False, help="홀수형 (odd) or 짝수형 (even).")
+    ] = Form.odd,
+    elective: Annotated[
+        str | None,
+        typer.Option(help="Only this elective: speech (화법과 작문) or media (언어와 매체)."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
+) -> None:
+    """Turn an exam paper's PDF into one YAML file per question."""
+    from promptablate.papers.csat import read_paper
+    from promptablate.papers.files import write_questions
+
+    read = read_paper(paper, key, form.value, elective)
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in read.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    left_out = "".join(f"\n  {', '.join(names)}: {reason}" for reason, names in by_reason.items())
+    if not read.questions:
+        raise InputError(f"{paper} has no question that can be imported.{left_out}")
+    others = write_questions(read, out, force)
+    typer.echo(f"CSAT {read.name}: wrote {len(read.questions)} questions to {out}")
+    if left_out:
+        typer.echo(f"Left out {len(read.left_out)}:{left_out}")
+    if partial := [question.id for question in read.questions if question.wording.omitted]:
+        typer.echo(
+            f"Written without their passage's illustration, which they do not mention: "
+            f"{', '.join(partial)}"
+        )
+    if others:
+        names = ", ".join(path.name for path in others)
+        typer.echo(f"{out} also holds {names}, which a task will load with these.", err=True)
