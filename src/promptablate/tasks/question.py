@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 AnswerForm = Literal["choice", "choice-json", "number", "math", "text"]
+# What stands before each choice: 1, 2, 3; A, B, C; or only a bullet.
+ChoiceLabels = Literal["numbers", "letters", "none"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Question:
     answer_format: str = field(default="", repr=False)
     # Solved questions that are safe to show before this one.
     examples: tuple["Example", ...] = field(default=(), repr=False)
+    # Other than "numbers" only where the choices are inline.
+    choice_labels: ChoiceLabels = "numbers"
 
 
 @dataclass(frozen=True)
@@ -50,3 +54,5 @@ class Item:
     group: str = ""
     category: str = ""
     points: float | None = None
+    # The steps that lead to the key, where the data has them.
+    working: str = field(default="", repr=False)

@@ -1,7 +1,7 @@
 """A task: questions, their keys and a grader."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from promptablate.tasks.question import Item
@@ -39,3 +39,7 @@ class Task:
     tries: int = 1
     # What the user should know about the data, such as questions left out.
     notes: tuple[str, ...] = ()
+    # The solved questions given as `examples`; None where the task's own questions serve.
+    example_pool: tuple[Item, ...] | None = field(default=None, repr=False)
+    # How many examples a few-shot prompt shows.
+    shots: int = 3

@@ -1,0 +1,83 @@
+"""Ask for an answer in one form, read it from a reply, and compare it with the key."""
+
+import json
+from collections.abc import Callable
+from string import ascii_uppercase
+
+from promptablate.tasks.graders import choice, choice_json, exact, maths, number
+from promptablate.tasks.question import AnswerForm, Item, Question
+from promptablate.tasks.task import AskJudge, Grade
+
+# For each form: what reads a reply without the key, and what grades one.
+_GRADERS: dict[
+    AnswerForm, tuple[Callable[[Question, str], str | None], Callable[[Item, str], Grade]]
+] = {
+    "choice": (choice.read, choice.grade),
+    "choice-json": (choice_json.read, choice_json.grade),
+    "number": (number.read, number.grade),
+    "math": (maths.read, maths.grade),
+    "text": (exact.read, exact.grade),
+}
+
+_LABEL = {"en": "Answer:", "ko": "정답:"}
+_LAST_LINE = {
+    "en": 'End your reply with "Answer:" followed by {}.',
+    "ko": '답변의 마지막 줄에 "정답:"을 쓰고, 이어서 {} 쓰세요.',
+}
+_WANTED = {
+    "numbers": {"en": "the number of your choice", "ko": "고른 선택지의 번호를"},
+    "letters": {"en": "the letter of your choice", "ko": "고른 선택지의 기호를"},
+    "none": {"en": "your choice", "ko": "고른 선택지를"},
+    "number": {"en": "the number", "ko": "답을 숫자로"},
+    "math": {"en": "the final answer in LaTeX", "ko": "최종 답을 LaTeX로"},
+    "text": {"en": "only the answer", "ko": "답만"},
+}
+_JSON = {
+    "en": 'Reply with only a JSON object that has two keys: "reasoning" (a string) and '
+    '"answer" ({}, an integer).',
+    "ko": '"reasoning"(문자열)과 "answer"({}, 정수) 두 키를 가진 JSON 객체만 쓰세요.',
+}
+
+
+def read_answer(question: Question, reply: str) -> str | None:
+    """The reply's one answer, spelt so that equal answers are equal; a choice counts from 1."""
+    return _GRADERS[question.form][0](question, reply)
+
+
+def grade_by_form(item: Item, reply: str, ask_judge: AskJudge) -> Grade:
+    """The grader of every task that needs no judge and no code of the user's."""
+    return _GRADERS[item.question.form][1](item, reply)
+
+
+def answer_format(form: AnswerForm, question: Question) -> str:
+    return _FORMATS[form, question.choice_labels if question.choices else "", question.language]
+
+
+def _format(form: str, labels: str, language: str) -> str:
+    if form == "choice-json":
+        wanted = _WANTED["numbers" if labels else "number"][language]
+        return _JSON[language].format(wanted.removesuffix("를").removesuffix("을 숫자로"))
+    return _LAST_LINE[language].format(_WANTED[labels or form][language])
+
+
+# Built once, so that 100,000 questions share a few strings.
+_FORMATS = {
+    (form, labels, language): _format(form, labels, language)
+    for form in _GRADERS
+    for labels in ("numbers", "letters", "none", "")
+    for language in _LABEL
+    if labels or form != "choice"
+}
+
+
+def answer_line(question: Question, key: str) -> str:
+    """The key, written as `answer_format` asks."""
+    if not question.answer_format:
+        return key
+    if question.form == "choice-json":
+        return json.dumps({"reasoning": "...", "answer": int(key) if key.isdecimal() else key})
+    if question.choices and question.choice_labels == "letters":
+        key = f"({ascii_uppercase[int(key) - 1]})"
+    elif question.choices and question.choice_labels == "none":
+        key = question.choices[int(key) - 1]
+    return f"{_LABEL[question.language]} {key}"

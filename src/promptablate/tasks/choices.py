@@ -1,0 +1,135 @@
+"""Find a question's choices: in a list, in one cell, or written inside the question."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from string import ascii_uppercase
+from typing import Any
+
+from promptablate.errors import InputError
+from promptablate.tasks.formats.nested import parse_json
+from promptablate.tasks.question import ChoiceLabels
+
+CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"
+
+_HEADING = re.compile(r"(?im)^(?:options|choices|answer choices|선택지):[ \t]*\n")
+_BULLET = re.compile(r"(?m)^[-•] +")
+_LETTER = re.compile(r"(?<!\S)\(?([A-Z])[.)]\s+")
+_LETTER_LINE = re.compile(r"(?m)^[ \t]*\(?([A-Z])[.)][ \t]+")
+_NUMBER_LINE = re.compile(r"(?m)^[ \t]*\(?([0-9]{1,2})[.)][ \t]+")
+_ANY_LABEL = re.compile(r"(?<![^\s,;|])\(?([A-Za-z]|[0-9]{1,2})[.)]\s+|([①-⑳])\s*")
+_CIRCLE = re.compile(r"([①-⑳])\s*")
+_LATEX_ITEM = re.compile(r"\\item\[([0-9①-⑳])\]\s*")
+_OPTION_END = re.compile(r"\n|\\n(?![a-z])|\\end\{itemize\}")
+
+
+@dataclass(frozen=True)
+class Inline:
+    """Options inside a question."""
+
+    spans: tuple[tuple[int, int], ...]
+    labels: ChoiceLabels
+    # Announced as options, and so not merely a list that the question is about.
+    announced: bool
+
+
+def label_number(label: str) -> int:
+    """The place, from 1, that "3", "C", "c" or "③" stands for."""
+    if label in CIRCLED:
+        return CIRCLED.index(label) + 1
+    return int(label) if label.isdecimal() else ascii_uppercase.index(label.upper()) + 1
+
+
+def find_inline(question: str) -> Inline | None:
+    if headings := list(_HEADING.finditer(question)):
+        start = headings[-1].end()
+        styles: list[tuple[re.Pattern[str], ChoiceLabels]] = [
+            (_LETTER_LINE, "letters"),
+            (_NUMBER_LINE, "numbers"),
+            (_CIRCLE, "numbers"),
+        ]
+        for pattern, labels in styles:
+            if marks := _last_run(list(pattern.finditer(question, start))):
+                return Inline(_spans(question, marks), labels, announced=True)
+        if marks := list(_BULLET.finditer(question, start)):
+            return Inline(_spans(question, marks), "none", announced=True)
+    for pattern in (_LATEX_ITEM, _CIRCLE, _LETTER_LINE, _LETTER):
+        if len(marks := _last_run(list(pattern.finditer(question)))) > 1:
+            labels = "numbers" if pattern in (_LATEX_ITEM, _CIRCLE) else "letters"
+            return Inline(_spans(question, marks), labels, announced=False)
+    return None
+
+
+def _last_run(marks: Sequence[re.Match[str]]) -> list[re.Match[str]]:
+    """The last labels that count up from the first, passing over strays such as "John F. K"."""
+    runs: list[list[re.Match[str]]] = [[]]
+    for mark in marks:
+        number = label_number(mark[mark.lastindex or 1])
+        if number == 1:
+            runs.append([mark])
+        elif number == len(runs[-1]) + 1:
+            runs[-1].append(mark)
+    return next((run for run in reversed(runs) if len(run) > 1), runs[-1])
+
+
+def _spans(text: str, marks: Sequence[re.Match[str]]) -> tuple[tuple[int, int], ...]:
+    ends = [following.start() for _, following in pairwise(marks)] + [len(text)]
+    spans = []
+    for mark, end in zip(marks, ends, strict=True):
+        stop = _OPTION_END.search(text, mark.end(), end)
+        option = text[mark.end() : stop.start() if stop else end].rstrip(" \t,;|")
+        spans.append((mark.end(), mark.end() + len(option)))
+    return tuple(spans)
+
+
+def split_choices(value: Any, place: str) -> tuple[tuple[str, ...], bool]:
+    """The choices in one value, and whether only commas told them apart."""
+    by_commas = False
+    if isinstance(value, dict):
+        # ARC and its kin have {"text": [...], "label": [...]}; people write {A: ..., B: ...}.
+        value = value["text"] if isinstance(value.get("text"), list) else _by_label(value)
+    elif isinstance(value, str):
+        value, by_commas = _split_cell(value.strip(), place)
+    for number, choice in enumerate(value, 1):
+        if not isinstance(choice, str):
+            raise InputError(f"{place}: choice {number} is not text. Put quotes around it.")
+        if not choice.strip():
+            raise InputError(f"{place}: choice {number} is empty. Fill it in or remove it.")
+    if len(value) == 1:
+        raise InputError(
+            f"{place}: there is only one choice, '{value[0][:60]}'. Separate choices with '|'."
+        )
+    return tuple(value), by_commas
+
+
+def _by_label(choices: dict[str, Any]) -> list[Any]:
+    if all(re.fullmatch(r"[A-Za-z①-⑳]|[0-9]{1,2}", label) for label in choices):
+        return [choices[label] for label in sorted(choices, key=label_number)]
+    return list(choices.values())
+
+
+def _split_cell(cell: str, place: str) -> tuple[list[Any], bool]:
+    if cell.startswith("[") and cell.endswith("]"):
+        with suppress(InputError):
+            return parse_json(cell, place), False
+        if cell[1] in "'\"":  # a Python list, as pandas writes it
+            unreadable = suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError)
+            with unreadable, warnings.catch_warnings(action="ignore"):
+                return list(ast.literal_eval(cell)), False
+        if cell.count("[") == 1:
+            cell = cell[1:-1]
+    marks = _last_run(list(_ANY_LABEL.finditer(cell)))
+    if len(marks) > 1 and marks[0].start() == 0:
+        labelled = [cell[start:end] for start, end in _spans(cell, marks)]
+        if all(labelled):
+            return labelled, False
+    for separator in ("\n", " | ", "|", ";", ", ", ","):
+        if separator in cell:
+            parts = cell.removesuffix(separator).split(separator)
+            kept = [part.strip() for part in parts if part.strip() or separator != "\n"]
+            return kept, "," in separator
+    return [cell] if cell else [], False

@@ -1,0 +1,82 @@
+"""Choose few-shot examples that give no question away."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from promptablate.tasks.answers import answer_line
+from promptablate.tasks.question import Example, Item
+
+# A question can rule out examples by its wording, its group and its documents.
+_SPARES = 4
+_WORD = re.compile(r"\w+|[^\w\s]")
+
+
+def solved_example(item: Item) -> Example:
+    """An example carries no documents, which may run to 100,000 tokens."""
+    question = replace(item.question, documents=(), examples=())
+    return Example(question, answer_line(item.question, item.answer), item.working)
+
+
+def wording(item: Item) -> tuple[str, ...]:
+    """The same for a question and for any reordering of its choices."""
+    question = item.question
+    listed = () if question.choices_inline else question.choices
+    return tuple(sorted(_WORD.findall(" ".join((question.question, *listed)).casefold())))
+
+
+def ties(item: Item) -> set[Hashable]:
+    """Two questions that share one of these must not be each other's example."""
+    question = item.question
+    passage = "".join(question.text.casefold().split())
+    found: set[Hashable] = {("passage", passage) if passage else ("wording", wording(item))}
+    if item.group:
+        found.add(("group", item.group))
+    if question.documents:
+        found.add(("documents", frozenset(question.documents)))
+    return found
+
+
+def with_examples(
+    items: Sequence[Item], pool: Sequence[Item], shots: int, seed: int
+) -> tuple[Item, ...]:
+    """Every question gets the same examples, but for a spare in place of any that is tied to it."""
+    shortlist = _shortlist([item for item in pool if item.answer], shots, seed)
+    examples = [solved_example(item) for item, _ in shortlist]
+    ruled_out: dict[Hashable, set[int]] = {}
+    for index, (_, its_ties) in enumerate(shortlist):
+        for tie in its_ties:
+            ruled_out.setdefault(tie, set()).add(index)
+
+    shown: dict[frozenset[int], tuple[Example, ...]] = {}
+    given = []
+    for item in items:
+        barred = frozenset(index for tie in ties(item) for index in ruled_out.get(tie, ()))
+        if barred not in shown:
+            spares = (i for i in range(shots, len(examples)) if i not in barred)
+            slots = range(min(shots, len(examples)))
+            chosen = (next(spares, None) if i in barred else i for i in slots)
+            shown[barred] = tuple(examples[i] for i in chosen if i is not None)
+        given.append(replace(item, question=replace(item.question, examples=shown[barred])))
+    return tuple(given)
+
+
+def _shortlist(pool: list[Item], shots: int, seed: int) -> list[tuple[Item, set[Hashable]]]:
+    """The examples and then their spares, from as many groups as there are."""
+    if len(pool) <= shots:
+        return [(item, ties(item)) for item in pool]
+    random.Random(seed).shuffle(pool)
+    unrelated: list[tuple[Item, set[Hashable]]] = []
+    related = []
+    used: Counter[Hashable] = Counter()
+    for item in pool:
+        its_ties = ties(item)
+        uses = max(used[tie] for tie in its_ties)
+        if uses < shots:
+            (related if uses else unrelated).append((item, its_ties))
+            used.update(its_ties)
+        if len(unrelated) == shots + _SPARES:
+            break
+    return unrelated + related

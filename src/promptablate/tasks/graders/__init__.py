@@ -1,0 +1,1 @@
+"""A module for each grader, and the reading of replies that they share."""

@@ -1,0 +1,104 @@
+"""The `exact` grader: the answer is the key, but for case, spacing and the words around it."""
+
+import re
+
+from promptablate.tasks.graders.reply import plain_characters, visible
+from promptablate.tasks.graders.statements import own_part, statements
+from promptablate.tasks.question import Item, Question
+from promptablate.tasks.task import Grade
+
+_WRAPPED = re.compile(
+    r"(\*{1,3}|_{1,2}|`{1,3}|\${1,2}|\"|')(.+)\1|\\(?:boxed|text|textbf)\{(.+)\}|\\\((.+)\\\)"
+    r"|[「『](.+)[」』]",
+    re.DOTALL,
+)
+_COPULA = re.compile(r"(?<=\S) ?(?:입니다|이에요|예요|이다)$")
+_EXPLANATION = re.compile(
+    r"(?<!\b[A-Z])(?<!\b(?:St|Mr|Dr|Ms|Mt|Jr))\. (?=[A-Z가-힣])|,? (?:because|since)\b"
+    r"|, (?:which|as|not|the)\b| [-—] |—|(?<=\w) \((?=\w)"
+)
+_YES_OR_NO = re.compile(r"(yes|no|true|false|네|예|아니요|아니오)[*_]{0,2}[,.!:;] ", re.IGNORECASE)
+_STRESSED = re.compile(r"\*\*([^*\n]+)\*\*")
+_PREDICATE = re.compile(r"(?:\b(?:is|are|was|were):?|^[Ii]t's|(?<=[가-힣])[은는]) ")
+_HEDGE = re.compile(r"\b(?:or|not|maybe)\b|n't\b|또는|혹은|아니", re.IGNORECASE)
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+
+
+def grade(item: Item, reply: str) -> Grade:
+    key = normal(item.answer)
+    readings = _readings(item.question, reply)
+    # A reply that is the key and nothing else is right, however many lines it has.
+    for reading in (*readings, visible(reply)):
+        if len(reading) <= 4 * len(item.answer) + 100 and normal(reading) == key:
+            return Grade(1.0, _unwrapped(reading))
+    return Grade(0.0, readings[0] if readings else None)
+
+
+def read(question: Question, reply: str) -> str | None:
+    readings = _readings(question, reply)
+    return " ".join(readings[0].casefold().split()) if readings else None
+
+
+def normal(text: str) -> tuple[str, ...]:
+    """Words and signs. Commas between words or thousands, and Korean spacing, do not count."""
+    text = _unwrapped(plain_characters(text)).casefold()
+    text = re.sub(r",(?=\s)|(?<=[0-9]),(?=[0-9]{3}(?![0-9]))|(?<=[가-힣]) (?=[가-힣])", "", text)
+    return tuple(_TOKEN.findall(text))
+
+
+def _unwrapped(text: str) -> str:
+    for _ in range(4):
+        text = text.strip()
+        text = _COPULA.sub("", text.rstrip(".!") or text)
+        if text.count("**") == 1:  # the other half stood before "Answer:"
+            text = text.removesuffix("**").removeprefix("**")
+        elif wrapped := _WRAPPED.fullmatch(text):
+            text = wrapped[wrapped.lastindex or 0]
+        else:
+            break
+    return text.strip()
+
+
+def _readings(question: Question, reply: str) -> list[str]:
+    """The answer without what explains it, and then with it, since a key may be a sentence."""
+    text = own_part(visible(reply), question.question)
+    found = [s for s in statements(text) if s.labelled or not re.match(r"(?i)not |based ", s.text)]
+    if found:
+        # After "Answer: Paris", "this answer is well known" is only talk.
+        labelled = next((s for s in found if s.labelled), None)
+        talk = labelled and re.search(
+            rf"(?i)\b(?:this|that) answer is:? {re.escape(found[0].text[:20])}", text
+        )
+        line = labelled.text if labelled and talk else found[0].text
+    else:
+        line = _only_line(text)
+    if not _unwrapped(line) or re.fullmatch(r"<[a-z ]+>|\.\.\.", line):
+        return []
+    readings = [line]
+    if (short := _YES_OR_NO.match(line.lstrip("*_"))) and not _HEDGE.match(line, short.end()):
+        readings.append(short[1])
+    elif (cut := _EXPLANATION.search(line)) and not re.match(r"(?i)or\b|또는", line[cut.end() :]):
+        readings.append(line[: cut.start()])
+    sentence = readings[-1]
+    if not _HEDGE.search(sentence):
+        if len(stressed := _STRESSED.findall(sentence)) == 1:
+            readings.append(stressed[0])
+        elif len(parts := _PREDICATE.split(sentence)) == 2 and line.endswith((".", "다")):
+            readings.append(parts[1])
+    return [_unwrapped(reading) for reading in reversed(readings)]
+
+
+def _only_line(text: str) -> str:
+    """The line that is the answer of a reply that never says "answer"; empty if none stands out."""
+    text = re.sub(r"(?m)^```\w*$", "", text).strip()
+    if "\n" not in text:
+        return text[:2000]
+    first, last = text.partition("\n\n")[0], text.rpartition("\n")[2]
+    if text.removesuffix(last).rstrip().endswith(":") and text.count("\n") <= 2:
+        return last[:2000]
+    for paragraph in (text.rpartition("\n\n")[2], first):
+        brief = "\n" not in paragraph and len(paragraph.split()) <= 3
+        if brief and not paragraph.endswith((":", "!")) and not paragraph.startswith("#"):
+            return paragraph[:2000]
+    opening = text.partition("\n")[0]
+    return opening[:2000] if _YES_OR_NO.match(f"{opening.lstrip('*_')} ") else ""

@@ -1,0 +1,83 @@
+"""The `math` grader: the answer equals the key as mathematics, however it is written."""
+
+import re
+
+from promptablate.tasks.graders import number
+from promptablate.tasks.graders.equivalence import equivalent
+from promptablate.tasks.graders.quantity import parse_number
+from promptablate.tasks.graders.reply import visible
+from promptablate.tasks.graders.statements import own_part, statements
+from promptablate.tasks.question import Item, Question
+from promptablate.tasks.task import Grade
+
+_FORMULA = re.compile(
+    r"\$\$([^$]{1,500})\$\$|(?<!\\)\$([^$\n]{1,500})\$|\\\((.{1,500}?)\\\)|\\\[(.{1,500}?)\\\]",
+    re.DOTALL,
+)
+_PROSE = re.compile(
+    r"[가-힣]|\. |(?<![\\A-Za-z{])(?!sqrt|sin|cos|tan|log|exp|inf)[A-Za-z]{3,}|\b(?:is|as|so|if)\b"
+)
+_NOTATION = [
+    (r"\\[dt]frac", r"\\frac"),
+    (r"\\(?:left|right|displaystyle)(?![a-z])|\\[,;!]|\*\*$|^\*\*", ""),
+    (r"(?:√|(?<!\\)sqrt)(?:\(([^()]*)\)|([0-9]+|[a-z]))", r"\\sqrt{\1\2}"),
+    (r"π|(?<![\\a-z])pi\b", r"\\pi "),
+    ("∞", r"\\infty "),
+    ("×", r"\\times "),
+    ("²", "^2"),
+    ("³", "^3"),
+]
+
+
+def grade(item: Item, reply: str) -> Grade:
+    answer = read(item.question, reply)
+    if answer is None:
+        return Grade(0.0, None)
+    key = _tidy(item.answer)
+    given, wanted = parse_number(answer), parse_number(key)
+    if given and wanted:
+        return Grade(float(given.equals(wanted)), answer)
+    same = answer.replace(" ", "") == key.replace(" ", "")
+    return Grade(float(same or equivalent(key, answer)), answer)
+
+
+def read(question: Question, reply: str) -> str | None:
+    text = own_part(visible(reply), question.question)
+    for statement in statements(text):
+        if statement.enclosed:
+            return _tidy(statement.text) or None
+        if re.match(r"(?i)not ", statement.text):
+            continue
+        if formula := _formula_in(statement.text, statement.labelled):
+            return None if re.search(r"\bor\b|또는", formula) and "=" not in formula else formula
+    last = text.rpartition("\n\n")[2]
+    if "\n" not in text and not _PROSE.search(text):
+        return _result(_tidy(text[:500])) or None
+    if formulas := list(_FORMULA.finditer(last)):
+        if not re.search("[0-9]", last[formulas[-1].end() :]):
+            return _result(_tidy(formulas[-1][0]))
+    return number.read(question, reply)
+
+
+def _formula_in(line: str, labelled: bool) -> str:
+    line = line.strip("* ")
+    prose = _PROSE.search(_FORMULA.sub(lambda formula: "0" * len(formula[0]), line))
+    if opening := line[: prose.start() if prose else None].strip(" ,*"):
+        return _result(_tidy(opening)) if re.search(r"[0-9\\]|\b[a-z]\b|[π∞]", opening) else ""
+    formulas = list(_FORMULA.finditer(line))
+    return _result(_tidy(formulas[-1][0])) if formulas and labelled else ""
+
+
+def _result(formula: str) -> str:
+    """The end of a chain such as "1/2 + 1/3 = 5/6". An equation in x or y stays whole."""
+    left, equals, right = formula.rpartition("=")
+    is_chain = "=" in left or not re.search("[A-Za-z]", re.sub(r"\\[a-z]+", "", left))
+    several = re.search(r",|\bor\b|또는", formula)
+    return right.strip() if equals and is_chain and not several else formula
+
+
+def _tidy(formula: str) -> str:
+    formula = re.sub(r"(?<!\\)\$|(?<!\\)\\[()\[\]]", "", formula.strip().removesuffix("."))
+    for pattern, replacement in _NOTATION:
+        formula = re.sub(pattern, replacement, formula)
+    return " ".join(formula.split()).removesuffix(".")

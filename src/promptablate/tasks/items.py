@@ -1,0 +1,194 @@
+"""From rows to questions with their keys."""
+
+import json
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from promptablate.errors import InputError
+from promptablate.tasks.choices import find_inline, split_choices
+from promptablate.tasks.columns import Columns, missing_column
+from promptablate.tasks.documents import Shelf, names_a_file
+from promptablate.tasks.keys import ChoiceKey, is_label, key_style, read_key
+from promptablate.tasks.question import ChoiceLabels, Item, Question
+from promptablate.tasks.rows import Row, column_key
+from promptablate.tasks.sources import Data
+from promptablate.tasks.spec import TaskSpec
+
+_HANGUL = re.compile(r"[가-힣\u1100-\u11ff]")
+_GSM8K_KEY = re.compile(r"(?:^|\n)#### *(\S[^\n]*)\Z")
+_CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
+_key_of = lru_cache(maxsize=4096)(column_key)
+
+
+@dataclass(slots=True)
+class Entry:
+    place: str
+    item: Item
+    # Why the question cannot be asked, where `skip_invalid` may leave it out.
+    problem: str = ""
+
+
+def read_entries(data: Data, columns: Columns, spec: TaskSpec, shelf: Shelf) -> list[Entry]:
+    needs_key = spec.rubric is None and not (spec.grader or "").endswith(".py")
+    if needs_key and "answer" not in columns.fields:
+        raise InputError(missing_column(data.rows[0].place, "answer", list(data.rows[0].cells)))
+    reader = _RowReader(columns, spec, shelf, needs_key)
+    entries = [reader.entry(row, number) for number, row in enumerate(data.rows, 1)]
+    _check_comma_splits(reader.comma_splits)
+    _place_keys(entries, data, spec)
+    return entries
+
+
+def check_ids(entries: list[Entry]) -> None:
+    places: dict[str, str] = {}
+    for entry in entries:
+        name = entry.item.question.id
+        if name in places:
+            raise InputError(
+                f"{entry.place}: the id '{name}' is already that of {places[name]}. "
+                "Give each question its own."
+            )
+        places[name] = entry.place
+
+
+class _RowReader:
+    def __init__(self, columns: Columns, spec: TaskSpec, shelf: Shelf, needs_key: bool) -> None:
+        self.columns, self.spec, self.shelf, self.needs_key = columns, spec, shelf, needs_key
+        self.finds_inline = spec.judge is None and spec.grader != "exact" and needs_key
+        # The places of cells that only commas split, with how many choices each gave.
+        self.comma_splits: list[tuple[str, int]] = []
+        # Passages and documents by themselves, so that equal ones are one string.
+        self.shared: dict[str, str] = {}
+        self.hidden = {columns.fields.get(field) for field in ("answer", "working")}
+        self.hidden |= {"question", "text", "choices", "documents", "answer"}
+
+    def entry(self, row: Row, number: int) -> Entry:
+        cells = {_key_of(name): value for name, value in row.cells.items()}
+        if len(cells) < len(row.cells):
+            twice = Counter(map(_key_of, row.cells)).most_common(1)[0][0]
+            raise InputError(f"{row.place}: '{twice}' is given twice, spelt two ways. Keep one.")
+        values = {field: cells.get(name, "") for field, name in self.columns.fields.items()}
+
+        def text(field: str) -> str:
+            if not isinstance(value := values.get(field, ""), str):
+                raise InputError(
+                    f"{row.place}: '{field}' should be one piece of text. Put quotes around it."
+                )
+            return value
+
+        asked, passage = text("question"), text("text")
+        if not asked.strip():
+            raise InputError(f"{row.place}: there is no question. Fill it in or remove the row.")
+        if self.spec.join_lines:
+            passage = passage.replace("\n", " ")
+        answer, working = _split_working(text("answer").strip(), text("working").strip())
+        choices = self.choices(row.place, cells, values.get("choices", ""))
+        inline, labels = _inline(asked, answer) if self.finds_inline and not choices else ((), None)
+        documents, problem = self.documents(values.get("documents", ""), row.place)
+        if self.needs_key and not answer:
+            problem = "it has no answer"
+        question = Question(
+            id=text("id").strip() or str(number),
+            question=asked,
+            text=self.shared.setdefault(passage, passage),
+            documents=documents,
+            choices=choices or inline,
+            choices_inline=bool(inline),
+            choice_labels=labels or "numbers",
+            columns=self.for_templates(row),
+            language="ko" if _HANGUL.search(asked) else "en",
+        )
+        group, category = text("group").strip(), text("category").strip()
+        points = _points(text("points").strip(), row.place)
+        return Entry(row.place, Item(question, answer, group, category, points, working), problem)
+
+    def choices(self, place: str, cells: dict[str, Any], value: Any) -> tuple[str, ...]:
+        if self.columns.choices:
+            value = [cells.get(name, "") for name in self.columns.choices]
+            while value and value[-1] == "":
+                value.pop()
+        choices, by_commas = split_choices(value, place) if value else ((), False)
+        if by_commas:
+            self.comma_splits.append((place, len(choices)))
+        return choices
+
+    def documents(self, value: Any, place: str) -> tuple[tuple[str, ...], str]:
+        if isinstance(value, str):
+            names = [name.strip() for name in re.split(r"[;|\n]", value) if name.strip()]
+            value = names if self.spec.documents or all(map(names_a_file, names)) else [value]
+        if not isinstance(value, list) or not all(isinstance(entry, str) for entry in value):
+            raise InputError(f"{place}: 'documents' should be a list of texts or of file names.")
+        texts = []
+        for entry in value:
+            found = self.shelf.get(entry) if self.spec.documents or names_a_file(entry) else entry
+            if found is None:
+                return (), f"its document '{entry}' is not in {self.shelf.root.name}"
+            texts.append(self.shared.setdefault(found, found))
+        return tuple(texts), ""
+
+    def for_templates(self, row: Row) -> dict[str, str]:
+        """Each column by its name as written, and in lower case with `_` for spaces."""
+        columns = {}
+        for name, value in row.cells.items():
+            if (key := _key_of(name)) not in self.hidden:
+                shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                columns[name] = columns[key] = shown
+        return columns
+
+
+def _split_working(answer: str, working: str) -> tuple[str, str]:
+    """GSM8K's answers are worked solutions that end in "#### key"."""
+    if "####" in answer and (key := _GSM8K_KEY.search(answer)):
+        return key[1], working or _CALCULATOR_NOTE.sub("", answer[: key.start()])
+    return answer, working
+
+
+def _inline(question: str, answer: str) -> tuple[tuple[str, ...], ChoiceLabels | None]:
+    if found := find_inline(question):
+        options = tuple(question[start:end] for start, end in found.spans)
+        # "A. Tom has 3. B. Ann has 4. How many?" has a list, but its key is a quantity.
+        quantity = answer.isdecimal() and (found.labels == "letters" or len(answer) > 1)
+        if found.announced or answer in options or (is_label(answer) and not quantity):
+            return options, found.labels
+    return (), None
+
+
+def _points(written: str, place: str) -> float | None:
+    if not written:
+        return None
+    try:
+        points = float(written.removesuffix("점").replace(",", "."))
+    except ValueError:
+        points = math.nan
+    if not 0 <= points < math.inf:
+        raise InputError(f"{place}: 'points' should be a number, not '{written[:40]}'.")
+    return points
+
+
+def _check_comma_splits(splits: list[tuple[str, int]]) -> None:
+    """A comma may also belong to a choice, and then the rows disagree on how many there are."""
+    for usual, _ in Counter(count for _, count in splits).most_common(1):
+        for place, count in splits:
+            if count != usual:
+                raise InputError(
+                    f"{place}: commas split this cell into {count} choices, but most into "
+                    f"{usual}. Separate choices with '|', so that a choice may hold a comma."
+                )
+
+
+def _place_keys(entries: list[Entry], data: Data, spec: TaskSpec) -> None:
+    keyed: list[tuple[Entry, ChoiceKey]] = [
+        (entry, read_key(entry.place, entry.item.answer, entry.item.question.choices))
+        for entry in entries
+        if entry.item.question.choices and entry.item.answer
+    ]
+    style = spec.keys or key_style([key for _, key in keyed], data.keys)
+    for entry, key in keyed:
+        if position := key.position(style):
+            entry.item = replace(entry.item, answer=str(position))
+        else:
+            entry.problem = f"its key '{key.written[:60]}' is none of its {key.count} choices"

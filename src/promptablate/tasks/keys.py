@@ -1,0 +1,84 @@
+"""Turn the key of a question with choices into a place counted from 1."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from promptablate.errors import InputError
+from promptablate.tasks.choices import label_number
+from promptablate.tasks.spec import KeyStyle
+
+_NUMBER = re.compile(r"([0-9]{1,3})(?:[.,]0+)?")
+_LABEL = re.compile(r"\(?([A-Za-z①-⑳]|[0-9]{1,2})(?:[.)번]|(?<=[①-⑳])|$)\s*(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class ChoiceKey:
+    """A key as written, with the place that it would mean by each way of reading it."""
+
+    place: str
+    written: str
+    count: int
+    as_number: int | None
+    as_label: int | None
+    as_text: int | None
+
+    def position(self, style: KeyStyle) -> int | None:
+        """None where the key is not among the choices."""
+        if self.as_text and (style == "text" or not (self.as_label or self.as_number is not None)):
+            return self.as_text
+        if self.as_number is None:
+            return self.as_label
+        position = self.as_number + (style == "from-0")
+        return position if style != "text" and 1 <= position <= self.count else None
+
+
+def read_key(place: str, written: str, choices: Sequence[str]) -> ChoiceKey:
+    folded = [_fold(choice) for choice in choices]
+    as_text = None
+    if written in choices:
+        as_text = choices.index(written) + 1
+    elif _fold(written) in folded:
+        as_text = folded.index(_fold(written)) + 1
+    as_number = as_label = None
+    if number := _NUMBER.fullmatch(written):
+        as_number = int(number[1])
+    elif label := _LABEL.fullmatch(written):
+        position = label_number(label[1])
+        if 1 <= position <= len(choices) and _fold(label[2]) in ("", folded[position - 1]):
+            as_label = position
+    return ChoiceKey(place, written, len(choices), as_number, as_label, as_text)
+
+
+def is_label(written: str) -> bool:
+    label = _LABEL.fullmatch(written)
+    return bool(label and not label[2])
+
+
+def key_style(keys: Sequence[ChoiceKey], usual: KeyStyle | None) -> KeyStyle:
+    """How a file's keys are meant, judged by all of them. `usual` is its layout's way."""
+    places = sum(k.position("from-1") is not None and not k.as_text for k in keys)
+    texts = sum(bool(k.as_text) and k.position("from-1") is None for k in keys)
+    texts += sum(bool(k.as_text) and k.as_number is None and not k.as_label for k in keys)
+    zero = next((k for k in keys if k.as_number == 0 and not (k.as_text and not places)), None)
+    if zero:
+        raise InputError(
+            f"{zero.place}: the key is 0, but choices count from 1. If this file counts from 0, "
+            "set 'keys: from-0' in the task; if not, fix the key and any like it."
+        )
+    if texts and not places:
+        return "text"
+    twofold = next((k for k in keys if k.as_text not in (None, k.position("from-1"))), None)
+    if twofold is None or (not texts and (places or usual)):
+        return "from-1"
+    if twofold.position("from-1") is None and places > texts:
+        return "from-1"  # a stray, to be named with the other keys that fit no choice
+    raise InputError(
+        f"{twofold.place}: the key '{twofold.written}' could be a choice's place or the text of "
+        f"choice {twofold.as_text}. Set 'keys: from-1' or 'keys: text' in the task."
+    )
+
+
+def _fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).removesuffix(".")

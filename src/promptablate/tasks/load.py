@@ -1,0 +1,149 @@
+"""Load the tasks of an experiment."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from promptablate.errors import InputError
+from promptablate.tasks.columns import expected_names, find_columns
+from promptablate.tasks.documents import Shelf
+from promptablate.tasks.examples import with_examples
+from promptablate.tasks.fingerprint import fingerprint
+from promptablate.tasks.grading import Grading, choose_grading
+from promptablate.tasks.groups import with_groups
+from promptablate.tasks.items import Entry, check_ids, read_entries
+from promptablate.tasks.question import Item
+from promptablate.tasks.shuffle import order_matters, shuffled
+from promptablate.tasks.sources import Data, read_source, resolve
+from promptablate.tasks.spec import Source, TaskSpec
+from promptablate.tasks.task import Task
+
+SHOTS = 3
+# A list of examples this short was written to be shown whole.
+MOST_SHOWN_WHOLE = 8
+_MOST_NAMED = 10
+
+
+def load_tasks(specs: Sequence[TaskSpec], workspace: Path, seed: int = 0) -> tuple[Task, ...]:
+    """One task for each spec, in order. Raises `InputError` for anything wrong with the data."""
+    named = zip(specs, task_names(specs), strict=True)
+    return tuple(_load(spec, name, workspace, seed) for spec, name in named)
+
+
+def task_names(specs: Sequence[TaskSpec]) -> list[str]:
+    """A task with no name takes its file's stem, with as many folders as tell it apart."""
+    paths = [_name_parts(spec) for spec in specs]
+    names = []
+    for index, parts in enumerate(paths):
+        others = paths[:index] + paths[index + 1 :]
+        apart = (n for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
+        name = "/".join(parts[-next(apart, len(parts)) :])
+        if name in names:
+            raise InputError(f"Two tasks are called '{name}'. Give each a 'name:' of its own.")
+        names.append(name)
+    return names
+
+
+def _name_parts(spec: TaskSpec) -> tuple[str, ...]:
+    if spec.name or spec.questions is not None:
+        return (spec.name or "questions",)
+    if spec.dataset is not None:
+        return tuple(filter(None, (*spec.dataset.split("/"), spec.subset)))
+    path = PurePosixPath((spec.path or "").replace("\\", "/"))
+    # A folder such as 2025.11 has no extension to drop.
+    stem = path.stem if path.suffix[1:].isalpha() else path.name
+    return (*(part for part in path.parent.parts if part != "/"), stem or "questions")
+
+
+def _load(spec: TaskSpec, name: str, workspace: Path, seed: int) -> Task:
+    data, entries = _read(spec, spec, workspace)
+    check_ids(entries)
+    if data.needs_judge and spec.judge is None and spec.grader is None:
+        raise InputError(
+            f"{data.name}: a model grades these answers. Add one, as in 'judge: openai/gpt-4o'."
+        )
+    entries, notes = _valid(entries, spec.skip_invalid, spec.limit)
+    if not entries:
+        raise InputError(f"{data.name}: no question is left. {notes[0]}")
+    grading = choose_grading(spec, entries, workspace)
+    notes += grading.notes
+
+    # Examples and groups come from the whole file, so raising `limit` changes no prompt.
+    whole = with_groups([grading.prepare(entry) for entry in entries])
+    if spec.shuffle_choices:
+        fixed = {
+            i.question.id for i in whole[: spec.limit] if _keeps_order(i) and i.question.choices
+        }
+        whole = [item if _keeps_order(item) else shuffled(item, seed) for item in whole]
+        if fixed:
+            notes.append(
+                f"The choices of {len(fixed)} of the questions are not shuffled: "
+                "they refer to places in the passage or to one another."
+            )
+    pool = _example_pool(spec, workspace, grading)
+    shots = spec.shots or (len(pool) if pool and len(pool) <= MOST_SHOWN_WHOLE else SHOTS)
+    items = with_examples(whole[: spec.limit], whole if pool is None else pool, shots, seed)
+    found = sum(item.group != e.item.group for item, e in zip(items, entries, strict=False))
+    if found:
+        notes.append(f"{found} questions share a passage or documents, and count as groups.")
+    return Task(
+        name=name,
+        items=items,
+        grader=grading.grader,
+        grader_name=grading.name,
+        fingerprint=fingerprint(items, grading.name, grading.rules, spec.tries),
+        source=spec.path or ":".join(filter(None, (spec.dataset, spec.subset, spec.split))),
+        version=spec.version or data.version,
+        tries=spec.tries,
+        notes=tuple(notes),
+        example_pool=pool,
+        shots=shots,
+    )
+
+
+def _keeps_order(item: Item) -> bool:
+    return not item.question.choices or order_matters(item.question)
+
+
+def _read(source: Source, spec: TaskSpec, workspace: Path) -> tuple[Data, list[Entry]]:
+    data = read_source(source, workspace, expected_names(spec.columns))
+    columns = find_columns(data.rows, spec.columns, strict=source is spec)
+    root = resolve(spec.documents, workspace) if spec.documents else data.documents
+    if not root.exists():
+        raise InputError(f"{root} does not exist. Set 'documents:' to a folder or a zip.")
+    entries = read_entries(data, columns, spec, Shelf(root))
+    return replace(data, rows=[]), entries
+
+
+def _valid(entries: list[Entry], skip: bool, limit: int | None) -> tuple[list[Entry], list[str]]:
+    """The questions that can be asked, and a note of those within `limit` that cannot."""
+    valid: list[Entry] = []
+    invalid: list[Entry] = []
+    for entry in entries:
+        if not entry.problem:
+            valid.append(entry)
+        elif limit is None or len(valid) < limit:
+            invalid.append(entry)
+    if not invalid:
+        return valid, []
+    named = invalid[:_MOST_NAMED]
+    more = [f"and {len(invalid) - len(named):,} more"] if len(invalid) > len(named) else []
+    if skip:
+        reasons = [f"{e.item.question.id} ({e.problem})" for e in named]
+        return valid, [f"Questions left out: {'; '.join(reasons + more)}."]
+    lines = [f"{e.place}: question {e.item.question.id}: {e.problem}." for e in named]
+    fix = "Fix the data, or set 'skip_invalid: true' in the task to leave such questions out."
+    raise InputError("\n".join([*lines, *more, fix]))
+
+
+def _example_pool(spec: TaskSpec, workspace: Path, grading: Grading) -> tuple[Item, ...] | None:
+    if (source := spec.examples) is None:
+        return None
+    if not source.origins:
+        same = {"dataset": spec.dataset, "subset": spec.subset, "revision": spec.revision}
+        source = Source(**same | source.model_dump(exclude_none=True))
+    data, entries = _read(source, spec, workspace)
+    solved = [e for e in _valid(entries, spec.skip_invalid, None)[0] if e.item.answer]
+    if not solved:
+        raise InputError(f"{data.name}: no example has an answer. Add a column 'answer'.")
+    return tuple(grading.prepare(entry) for entry in solved)

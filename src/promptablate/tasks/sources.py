@@ -1,0 +1,70 @@
+"""From a path, a data set or a list to rows, whatever their published layout."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from promptablate.errors import InputError
+from promptablate.tasks.formats import aa_lcr, bbh, csat, folder, hub
+from promptablate.tasks.rows import Row, make_row, within_limit
+from promptablate.tasks.spec import KeyStyle, Source
+from promptablate.tasks.tables import read_table
+
+
+@dataclass(frozen=True)
+class Data:
+    """Rows, with what their layout implies."""
+
+    name: str
+    rows: list[Row]
+    # The folder or zip in which documents are looked for.
+    documents: Path
+    version: str = ""
+    keys: KeyStyle | None = None
+    needs_judge: bool = False
+
+
+def read_source(source: Source, workspace: Path, expected: Collection[str]) -> Data:
+    name, home = source.dataset or "questions", workspace
+    path = None if source.path is None else resolve(source.path, workspace)
+    if path is not None:
+        name, home = str(path), path if path.is_dir() else path.parent
+        rows = _read_path(path, source.sheet, expected)
+    elif source.dataset is not None:
+        rows = within_limit(hub.read(source), name)
+    else:
+        given = enumerate(source.questions or (), 1)
+        rows = within_limit((make_row(f"question {n}", record) for n, record in given), name)
+    if not rows:
+        holds = "YAML files, one a question" if path and path.is_dir() else "at least one"
+        raise InputError(f"{name}: there are no questions. A task needs {holds}.")
+
+    version = source.revision or ""
+    if aa_lcr.is_aa_lcr(rows):
+        # Some questions begin or end with a space, which the published prompt keeps.
+        rows = read_table(path, expected, sheet=source.sheet, trim=False) if path else rows
+        rows = [aa_lcr.question_row(row) for row in rows]
+        home = aa_lcr.documents_beside(home)
+        return Data(name, rows, home, aa_lcr.version(rows), needs_judge=True)
+    if csat.is_passages(rows):
+        return Data(name, csat.questions_of_passages(rows), home, version, "from-1")
+    if csat.is_maths(rows):
+        return Data(name, [csat.with_points(row) for row in rows], home, version, "from-1")
+    return Data(name, rows, home, version, "from-1" if path and path.is_dir() else None)
+
+
+def resolve(written: str, workspace: Path) -> Path:
+    """A path from the experiment's file, which may have been written on Windows."""
+    return workspace / Path(written.replace("\\", "/")).expanduser()
+
+
+def _read_path(path: Path, sheet: str | None, expected: Collection[str]) -> list[Row]:
+    if not path.exists():
+        raise InputError(
+            f"{path} does not exist. Paths count from the folder that holds experiments/."
+        )
+    if path.is_dir():
+        return within_limit(folder.read(path), path)
+    if bbh.holds_worked_examples(path):
+        return within_limit(bbh.read_worked_examples(path), path)
+    return read_table(path, expected, sheet=sheet)
