@@ -38,6 +38,4 @@ def _cell(value: object) -> object:
         return escape_formula(value.replace("\0", "\ufffd"))
     if isinstance(value, float) and math.isnan(value):
         return None
-    if isinstance(value, tuple):
-        return _cell("; ".join(map(str, value)))
     return value

@@ -1,12 +1,121 @@
-"""The result in a terminal."""
+"""The result in a terminal: tables that fit 80 columns, then the findings."""
 
+from collections.abc import Iterator
+
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from promptablate.analysis.results import Analysis
 from promptablate.analysis.study import Study
+from promptablate.reports import tables
+from promptablate.reports.document import Paragraph, Table
+from promptablate.reports.facts import facts
+from promptablate.reports.findings import findings, summary
+from promptablate.reports.subject import Subject
+from promptablate.reports.text import one_line, wrapped
+from promptablate.reports.wording import Wording, sentences
+
+_STYLES = {"better": "bold green", "worse": "bold red", "equivalent": "cyan", "unclear": "yellow"}
+# Typography that cp949 and other code pages lack.
+_PLAIN = str.maketrans({"−": "-", "–": "-", "“": '"', "”": '"', "‘": "'", "’": "'"})
+_WIDEST_PROSE = 100
+_NARROWEST_NAME = 12
 
 
 def print_result(study: Study, analysis: Analysis, console: Console, lang: str = "en") -> None:
-    for row in analysis.comparisons:
-        console.print(Text(f"{row.task} {row.model} {row.strategy}: {row.gain} {row.verdict}"))
+    """Print the scores and verdicts, and end with the findings in plain sentences."""
+    subject = Subject(study, analysis, Wording(lang))
+    screen = _Screen(console)
+    screen.prose(Paragraph(subject.scope, lead=f"{study.name}:"))
+    for title, table in _tables(subject):
+        if table.rows:
+            screen.blank()
+            screen.table(title, table)
+    if study.notes:
+        screen.blank()
+    for note in study.notes:
+        screen.prose(Paragraph(note, lead=f"{subject.say('word.note')}:"))
+    screen.blank()
+    screen.prose(summary(subject))
+    for finding in findings(subject):
+        screen.prose(finding, bullet=True)
+    if said := facts(subject):
+        screen.blank()
+    for fact in said:
+        screen.prose(Paragraph(fact))
+
+
+def _tables(subject: Subject) -> Iterator[tuple[str, Table]]:
+    say = subject.say
+    secondary = subject.primary != "comparisons"
+    if subject.mirrors_parts:
+        yield "", tables.scores(subject)
+    else:
+        yield say("heading.secondary") * secondary, tables.cells(subject)
+        yield "", tables.outcomes(subject)
+    yield say("heading.models"), tables.model_ranks(subject)
+    yield say("heading.optimizers"), tables.optimizers(subject)
+    yield say("heading.stopping"), tables.stopping(subject)
+    if secondary:
+        yield say(f"heading.{subject.primary}"), tables.estimates(subject, subject.primary)
+
+
+class _Screen:
+    """Prints text as text: never as Rich markup, an emoji code or an escape sequence."""
+
+    def __init__(self, console: Console) -> None:
+        self.console = console
+
+    def blank(self) -> None:
+        self.console.print()
+
+    def prose(self, paragraph: Paragraph, bullet: bool = False) -> None:
+        lead = self._shown(paragraph.lead)
+        text = Text(self._shown(sentences(lead, paragraph.text)))
+        text.stylize(_STYLES[paragraph.verdict] if paragraph.verdict else "bold", 0, len(lead))
+        width = min(self.console.width, _WIDEST_PROSE) - 2 * bullet
+        for number, line in enumerate(text.wrap(self.console, max(width, 1))):
+            line.rstrip()
+            self._line(Text(("  " if number else "- ") * bullet) + line)
+
+    def table(self, title: str, table: Table) -> None:
+        kept = [index for index, column in enumerate(table.columns) if not column.minor]
+        header = [self._shown(table.columns[index].title) for index in kept]
+        rows = [[self._shown(row.cells[index]) for index in kept] for row in table.rows]
+        widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+        gap = " " * (2 if sum(widths) + 2 * len(widths[1:]) <= self.console.width else 1)
+        rest = sum(widths[1:]) + len(gap) * len(widths[1:])
+        widths[0] = min(widths[0], max(self.console.width - rest, _NARROWEST_NAME))
+        numeric = [table.columns[index].numeric for index in kept]
+
+        def aligned(cells: list[str]) -> list[str]:
+            gaps = [" " * (w - cell_len(cell)) for w, cell in zip(widths, cells, strict=True)]
+            return [g + c if r else c + g for c, g, r in zip(cells, gaps, numeric, strict=True)]
+
+        if title:
+            self.prose(Paragraph("", lead=title))
+        self._line(Text(gap.join(aligned(header)), "bold"))
+        rule = "-" if self.console.options.ascii_only else "─"
+        self._line(Text(rule * (widths[0] + rest), "dim"))
+        group = ""
+        for row, cells in zip(table.rows, rows, strict=True):
+            if row.group != group:
+                group = row.group
+                self.prose(Paragraph("", lead=f"[{group}]"))
+            first, *more = wrapped(cells[0], widths[0], cell_len)
+            *before, last = aligned([first, *cells[1:]])
+            style = _STYLES[row.verdict] if row.verdict else ""
+            self._line(Text(gap).join([*map(Text, before), Text(last, style)]))
+            for line in more:
+                self._line(Text(line))
+        if table.footnote:
+            self.prose(Paragraph(table.footnote))
+
+    def _line(self, line: Text) -> None:
+        line.rstrip()
+        self.console.print(line, soft_wrap=True)
+
+    def _shown(self, text: str) -> str:
+        encoding = self.console.encoding
+        return one_line(text).translate(_PLAIN).encode(encoding, "replace").decode(encoding)

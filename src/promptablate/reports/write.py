@@ -1,21 +1,44 @@
 """Write a study's report folder."""
 
-import json
 from pathlib import Path
 
 from promptablate.analysis.results import Analysis
 from promptablate.analysis.study import Study
+from promptablate.reports.csat import csat_files
+from promptablate.reports.document import Figure, Table
+from promptablate.reports.exports import results_json, table_csvs, trials_csv
 from promptablate.reports.folder import replace_report
-from promptablate.reports.spreadsheet import csv_file
+from promptablate.reports.hiding import without_questions
+from promptablate.reports.latex import latex
+from promptablate.reports.markdown import markdown
+from promptablate.reports.outline import outline
+from promptablate.reports.page import page
+from promptablate.reports.subject import Subject
+from promptablate.reports.wording import Wording
 
 
 def write_report(
     study: Study, analysis: Analysis, folder: Path, lang: str = "en", hide_questions: bool = False
 ) -> None:
-    trials = study.trials.drop(columns="call_keys")
-    trials.insert(0, "experiment", study.name)
+    """Put the report in place of the folder's last one. Other files there are left alone."""
+    say = Wording(lang)
+    if hide_questions:
+        study = without_questions(study)
+    document = outline(Subject(study, analysis, say), hide_questions)
     files = {
-        "results.json": json.dumps(analysis.to_dict(), indent=2, ensure_ascii=False).encode(),
-        "trials.csv": csv_file(list(trials), trials.itertuples(index=False)),
+        "report.md": markdown(document, say).encode(),
+        "report.html": page(document, say).encode(),
+        "results.json": f"{results_json(analysis)}\n".encode(errors="backslashreplace"),
+        "trials.csv": trials_csv(study),
+        **table_csvs(study, analysis),
+        **csat_files(study),
     }
+    for block in document.blocks:
+        if isinstance(block, Figure):
+            files |= {
+                f"figures/{block.name}.svg": block.svg,
+                f"figures/{block.name}.png": block.png,
+            }
+        elif isinstance(block, Table):
+            files[f"tables/{block.name}.tex"] = latex(block).encode()
     replace_report(folder, files)

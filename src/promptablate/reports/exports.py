@@ -1,0 +1,42 @@
+"""The report's data files: every number unrounded, under the names of `--json`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from promptablate.analysis.results import Analysis
+from promptablate.analysis.study import Study
+from promptablate.reports.spreadsheet import csv_file
+
+
+def results_json(analysis: Analysis) -> str:
+    return json.dumps(analysis.to_dict(), indent=2, ensure_ascii=False)
+
+
+def trials_csv(study: Study) -> bytes:
+    trials = study.trials.drop(columns="call_keys")
+    # A reader that does not expect the byte-order mark misnames only this first column.
+    columns = [[study.name] * len(trials), *(trials[name].tolist() for name in trials)]
+    return csv_file(["experiment", *trials.columns], zip(*columns, strict=True))
+
+
+def table_csvs(study: Study, analysis: Analysis) -> dict[str, bytes]:
+    tables: dict[str, Any] = {
+        **analysis.to_dict(),
+        "optimizers": [vars(record) for record in study.optimizers],
+        "prompts": [vars(cell) for cell in study.cells],
+    }
+    return {
+        f"tables/{name}.csv": _csv(rows)
+        for name, rows in tables.items()
+        if isinstance(rows, list) and rows
+    }
+
+
+def _csv(rows: Sequence[dict[str, Any]]) -> bytes:
+    def flat(value: Any) -> Any:
+        if not isinstance(value, list | tuple | dict):
+            return value
+        return json.dumps(value, ensure_ascii=False) if value else ""
+
+    return csv_file(list(rows[0]), (map(flat, row.values()) for row in rows))

@@ -1,0 +1,86 @@
+"""Sentences on how the study went: missing trials, optimizers, early stopping and cost."""
+
+from collections.abc import Iterator
+
+from promptablate.analysis.study import OptimizerRecord
+from promptablate.reports.subject import Subject, cell_key
+from promptablate.reports.wording import dollars, sentences, signed
+
+_MOST_OPTIMIZERS = 4
+
+
+def facts(subject: Subject) -> list[str]:
+    said = [
+        _missing(subject),
+        *(optimizer_facts(subject, r) for r in subject.study.optimizers[:_MOST_OPTIMIZERS]),
+        stopping_facts(subject),
+        _what_to_buy(subject),
+        sentences(*_usage(subject)),
+    ]
+    return [fact for fact in said if fact]
+
+
+def training_gain(record: OptimizerRecord) -> float | None:
+    if record.train_score is None or record.train_baseline_score is None:
+        return None
+    return record.train_score - record.train_baseline_score
+
+
+def optimizer_facts(subject: Subject, record: OptimizerRecord) -> str:
+    say, name = subject.say, subject.cell_name(record)
+    said = [say("fact.no_calls", name=name)] if not record.calls else []
+    comparison, train = subject.comparisons.get(cell_key(record)), training_gain(record)
+    if not record.changed:
+        said.append(say("fact.unchanged", name=name))
+    elif comparison and comparison.gain is not None and train is not None:
+        gains = {"train": signed(train), "held_out": signed(comparison.gain)}
+        said.append(say("fact.overfit", name=name, verdict=subject.verdict(comparison), **gains))
+    return sentences(*said)
+
+
+def stopping_facts(subject: Subject) -> str:
+    say, savings = subject.say, subject.analysis.savings
+    if savings is None:
+        return ""
+    saved = say(
+        "fact.saved" if savings.calls_saved else "fact.saved_nothing",
+        saved=savings.calls_saved,
+        planned=savings.calls_saved + savings.calls_made,
+        cost=_with_cost(subject, savings.cost_saved),
+    )
+    stopped = any(row.stopped for row in subject.analysis.stopping)
+    return sentences(saved, say("fact.too_large") if stopped else "")
+
+
+def _with_cost(subject: Subject, cost: float | None) -> str:
+    return subject.say("fact.with_cost", cost=dollars(cost)) if cost else ""
+
+
+def _missing(subject: Subject) -> str:
+    missing = sum(score.missing for score in subject.analysis.scores)
+    total = len(subject.study.trials)
+    return subject.say("fact.missing", n=missing, total=total) if missing else ""
+
+
+def _what_to_buy(subject: Subject) -> str:
+    advice = {row.buy for row in subject.analysis.noise}
+    unsettled = any(row.verdict == "unclear" for row in subject.headline)
+    return subject.say(f"fact.buy_{advice.pop()}") if unsettled and len(advice) == 1 else ""
+
+
+def _usage(subject: Subject) -> Iterator[str]:
+    say, trials, optimizers = subject.say, subject.study.trials, subject.study.optimizers
+    if calls := int(trials["calls"].sum()):
+        cost = float(trials["cost"].sum())
+        unpriced = trials.loc[trials["calls"] > 0, "cost"].isna().any()
+        key = "usage" if not cost else "cost_at_least" if unpriced else "cost"
+        tokens = int(trials["input_tokens"].sum() + trials["output_tokens"].sum())
+        yield say(f"fact.{key}", calls=calls, tokens=tokens, cost=dollars(cost))
+    if calls := int(trials["judge_calls"].sum()):
+        costs = trials.loc[trials["judge_calls"] > 0, "judge_cost"]
+        known = None if costs.isna().any() else float(costs.sum())
+        yield say("fact.judge", calls=calls, cost=_with_cost(subject, known))
+    if calls := sum(record.calls for record in optimizers):
+        unpriced = any(record.calls and record.cost is None for record in optimizers)
+        known = None if unpriced else sum(record.cost or 0 for record in optimizers)
+        yield say("fact.optimizing", calls=calls, cost=_with_cost(subject, known))

@@ -1,0 +1,175 @@
+"""Rows of a mark and its interval: gains with their verdicts, and scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from promptablate.analysis.results import Comparison, Estimate
+from promptablate.reports.document import Figure
+from promptablate.reports.figures import fonts
+from promptablate.reports.figures.canvas import (
+    BAND,
+    INK,
+    LEFT,
+    MUTED,
+    RIGHT,
+    RULE,
+    SMALL,
+    TEXT,
+    Canvas,
+    fitted,
+)
+from promptablate.reports.figures.palette import BLUE, VERDICTS, Look
+from promptablate.reports.figures.scale import Scale, tick_label
+from promptablate.reports.subject import Subject
+from promptablate.reports.tables import caveat_footnote
+from promptablate.reports.wording import percent, signed
+
+_MOST_ROWS = 240
+# With more rows than this, each takes one line and a legend gives the verdicts.
+_MOST_ROOMY = 16
+_WIDEST_LABEL = 168
+
+
+@dataclass(frozen=True)
+class _Entry:
+    group: str
+    label: str
+    # The value, low and high.
+    at: tuple[float | None, float | None, float | None]
+    look: Look
+    value: str
+    word: str = ""
+
+
+def gains_figure(subject: Subject, name: str) -> Figure:
+    """The forest plot of the comparisons, pooled gains, effects or parts."""
+    say = subject.say
+    rows: Sequence[Estimate] = getattr(subject.analysis, name)[:_MOST_ROWS]
+    roomy = len(rows) <= _MOST_ROOMY
+    entries = [
+        _Entry(
+            subject.place(row) if isinstance(row, Comparison) else "",
+            subject.label(row),
+            (row.gain, row.low, row.high),
+            VERDICTS[row.verdict],
+            signed(row.gain) + "*" * (bool(row.caveats) and not roomy),
+            subject.marked_verdict(row) if roomy else "",
+        )
+        for row in rows
+    ]
+    canvas = _sheet(subject, say(f"figure.{name}", baseline=subject.baseline))
+    if not roomy:
+        words = {row.verdict: subject.verdict(row) for row in rows}
+        canvas.legend([(words[v], *look) for v, look in VERDICTS.items() if v in words])
+    margin = 100 * subject.study.design.margin
+    ends = [100 * end for entry in entries for end in entry.at if end is not None]
+    # Room on both sides of zero, so that it reads as a line to be crossed.
+    least = max(margin, *(abs(end) / 5 for end in [0, *ends]))
+    scale = Scale.around([-least, least, *ends], *_plot_area(entries))
+    _plot(canvas, entries, scale, margin)
+    prefix = "figure.part_" if name == "parts" else "figure."
+    canvas.text(scale(0) - 6, canvas.y + 6, say(f"{prefix}left"), SMALL, MUTED, align="right")
+    canvas.text(scale(0) + 6, canvas.y + 6, say(f"{prefix}right"), SMALL, MUTED)
+    canvas.y += 18
+    if footnote := caveat_footnote(subject, rows):
+        canvas.write(footnote, colour=MUTED)
+    _say_if_cut(subject, canvas, len(getattr(subject.analysis, name)))
+    return canvas.finish("gains" if name == "comparisons" else name, say("figure.read_gains"))
+
+
+def scores_figure(subject: Subject) -> Figure:
+    def look(strategy: str) -> Look:
+        return ("diamond", INK, False) if strategy == subject.baseline else ("circle", BLUE, False)
+
+    entries = [
+        _Entry(
+            subject.place(row),
+            row.strategy,
+            (row.score, row.low, row.high),
+            look(row.strategy),
+            percent(row.score),
+        )
+        for row in subject.analysis.scores[:_MOST_ROWS]
+    ]
+    canvas = _sheet(subject, subject.say("figure.scores"))
+    if subject.comparisons:
+        canvas.legend([(subject.say("word.baseline"), *look(subject.baseline))])
+    _plot(canvas, entries, Scale(0, 100, *_plot_area(entries)), margin=None)
+    _say_if_cut(subject, canvas, len(subject.analysis.scores))
+    return canvas.finish("scores", subject.say("figure.read_scores", level=subject.level))
+
+
+def _sheet(subject: Subject, title: str) -> Canvas:
+    canvas = Canvas(title)
+    canvas.write(subject.scope, colour=MUTED)
+    canvas.write(subject.say("figure.key", level=subject.level), colour=MUTED)
+    return canvas
+
+
+def _say_if_cut(subject: Subject, canvas: Canvas, rows: int) -> None:
+    if rows > _MOST_ROWS:
+        canvas.write(subject.say("figure.first", shown=_MOST_ROWS, n=rows), colour=MUTED)
+
+
+def _plot_area(entries: Sequence[_Entry]) -> tuple[float, float]:
+    """What is left between the labels and the values."""
+    lines = (line for entry in entries for line in fitted(entry.label, _WIDEST_LABEL, TEXT))
+    label = max(fonts.width(line, TEXT) for line in lines)
+    value = max(max(fonts.width(e.value, TEXT, True), fonts.width(e.word, SMALL)) for e in entries)
+    return LEFT + label + 14, RIGHT - value - 14
+
+
+def _plot(canvas: Canvas, entries: Sequence[_Entry], scale: Scale, margin: float | None) -> None:
+    """`margin` is None for scores, which have no line at zero."""
+    ticks = scale.ticks()
+
+    def axis() -> None:
+        for tick in ticks:
+            label = tick_label(tick, sign=margin is not None)
+            canvas.text(scale(tick), canvas.y + 10, label, SMALL, MUTED, align="centre")
+        canvas.y += 20
+
+    canvas.y += 6
+    groups: dict[str, list[_Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.group, []).append(entry)
+    since_axis = 0
+    for group, members in groups.items():
+        if since_axis >= 8:
+            axis()
+            since_axis = 0
+        if group:
+            canvas.y += 6
+            canvas.write(group, bold=True)
+            canvas.y += 2
+        labels = [fitted(entry.label, _WIDEST_LABEL, TEXT) for entry in members]
+        heights = [max(38 if entries[0].word else 23, 16 * len(lines) + 7) for lines in labels]
+        _grid(canvas, scale, ticks, margin, sum(heights))
+        for entry, lines, height in zip(members, labels, heights, strict=True):
+            _row(canvas, entry, lines, scale, canvas.y + height / 2)
+            canvas.y += height
+        since_axis += len(members)
+    axis()
+
+
+def _grid(
+    canvas: Canvas, scale: Scale, ticks: Sequence[float], margin: float | None, height: float
+) -> None:
+    top, bottom = canvas.y, canvas.y + height
+    if margin:
+        canvas.box(scale(-margin), top, scale(margin), bottom, BAND)
+    for tick in ticks:
+        canvas.line([(scale(tick), top), (scale(tick), bottom)], RULE, 0.8)
+    if margin is not None:
+        canvas.line([(scale(0), top), (scale(0), bottom)], INK)
+
+
+def _row(canvas: Canvas, entry: _Entry, label: Sequence[str], scale: Scale, y: float) -> None:
+    canvas.lines(LEFT, y, label)
+    colour = entry.look[1]
+    value, low, high = entry.at
+    if value is not None and low is not None and high is not None:
+        canvas.line([(scale(100 * low), y), (scale(100 * high), y)], colour, 2)
+        canvas.mark(scale(100 * value), y, *entry.look)
+    canvas.text(RIGHT, y - 7 * bool(entry.word), entry.value, TEXT, colour, True, "right")
+    canvas.text(RIGHT, y + 8, entry.word, SMALL, colour, align="right")

@@ -1,0 +1,236 @@
+"""What the study found, in plain sentences. An unclear result is never a gain, nor no effect."""
+
+from collections.abc import Iterator, Sequence
+
+from promptablate.analysis.results import Comparison, Effect, Estimate, Part, Pooled, Score, Verdict
+from promptablate.reports.document import Paragraph
+from promptablate.reports.subject import Subject, kind_of, trial_tokens
+from promptablate.reports.text import shortened
+from promptablate.reports.wording import p_value, percent, points, sentences, signed
+
+_MOST_FINDINGS = 8
+_MOST_SECONDARY = 4
+_ORDER = ("better", "worse", "unclear", "equivalent")
+_FORMAT_CAUSES = ("unparsed", "cut_off", "refused")
+
+
+def summary(subject: Subject) -> Paragraph:
+    """The report's first paragraph."""
+    say = subject.say
+    rows = [row for row in _ranked(subject.headline) if kind_of(row) != "interaction"]
+    if not rows:
+        return Paragraph(sentences(*_scores_alone(subject)), say("summary.alone"))
+    if all(row.gain is None for row in rows):
+        return Paragraph(say("finding.no_overlap"), say("summary.nothing_scored"))
+    said = [*_tally(subject, rows), *_warnings(subject, rows)]
+    kind = "pooled" if isinstance(rows[0], Pooled) else kind_of(rows[0])
+    size = {"models": len(subject.models), "tasks": len(subject.tasks)}
+    scope = say(f"summary.scope_{kind}", baseline=subject.baseline, **size)
+    return Paragraph(sentences(*said[1:], scope), lead=said[0])
+
+
+def findings(subject: Subject) -> tuple[Paragraph, ...]:
+    """A few sentences on each row of the primary table, the settled ones first."""
+    rows = [
+        row
+        for row in _ranked(subject.headline)
+        if kind_of(row) != "interaction" or row.verdict in ("better", "worse")
+    ]
+    found = [_finding(subject, row) for row in rows[:_MOST_FINDINGS]]
+    if len(rows) > len(found):
+        found.append(Paragraph(subject.say("finding.more", n=len(subject.headline) - len(found))))
+    return (*found, *_secondary_caveats(subject))
+
+
+def _ranked(rows: Sequence[Estimate]) -> list[Estimate]:
+    def rank(row: Estimate) -> tuple[int, float]:
+        settled = row.verdict in ("better", "worse")
+        return _ORDER.index(row.verdict), -abs(row.gain or 0) if settled else 0
+
+    return sorted(rows, key=rank)
+
+
+def _name(subject: Subject, row: Estimate) -> str:
+    if isinstance(row, Part):
+        return subject.say("word.quoted", name=shortened(row.part, 48))
+    if isinstance(row, Effect) and len(row.factors) == 2:
+        return subject.say("subject.interaction", first=row.factors[0], last=row.factors[1])
+    return subject.label(row)
+
+
+def _named(subject: Subject, rows: Sequence[Estimate]) -> str:
+    names = subject.say.listing([_name(subject, row) for row in rows])
+    return subject.say(f"subject.{kind_of(rows[0])}", names=names)
+
+
+def _scores_alone(subject: Subject) -> Iterator[str]:
+    scored = [score for score in subject.analysis.scores if score.score is not None]
+    for score in scored if len(scored) <= _MOST_SECONDARY else ():
+        yield subject.say(
+            "summary.score",
+            name=subject.cell_name(score),
+            score=percent(score.score),
+            level=subject.level,
+            interval=subject.say.score_range(score.low, score.high),
+            n=score.n,
+        )
+
+
+def _tally(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
+    say = subject.say
+    better, worse, unclear, equivalent = ([r for r in rows if r.verdict == v] for v in _ORDER)
+
+    def about(key: str, group: Sequence[Estimate]) -> str:
+        return say(
+            f"summary.{key}",
+            subject=_named(subject, group),
+            best=_named(subject, group[:1]),
+            gain=points(group[0].gain or 0),
+            margin=subject.margin,
+            n=len(group),
+        )
+
+    if better:
+        yield about("one_helps" if len(better) == 1 else "several_help", better)
+    elif len(rows) > 1 and len(worse) < len(rows):
+        yield say(f"summary.none_{kind_of(rows[0])}", baseline=subject.baseline)
+    if worse:
+        yield about("one_hurts" if len(worse) == 1 else "worse", worse)
+    if equivalent:
+        yield about("equivalent", equivalent)
+    if unclear:
+        yield about("unclear", unclear)
+
+
+def _warnings(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
+    if doubted := [row for row in rows if row.caveats and row.verdict != "unclear"]:
+        yield subject.say("summary.caveat", subject=_named(subject, doubted))
+    if interacting := [
+        _name(subject, row)
+        for row in subject.headline
+        if kind_of(row) == "interaction" and row.verdict in ("better", "worse")
+    ]:
+        yield subject.say("summary.interactions", names=", ".join(interacting))
+
+
+def _finding(subject: Subject, row: Estimate) -> Paragraph:
+    lead = subject.say("finding.lead", name=_name(subject, row), verdict=subject.verdict(row))
+    said = [*_size(subject, row), *_caveats(subject, row)]
+    if row.left_out and row.gain is not None:
+        said.append(subject.say("finding.left_out", n=row.left_out))
+    if isinstance(row, Pooled):
+        said += _spread(subject, row)
+    if row.verdict != "unclear":
+        said.append(_price(subject, row))
+    return Paragraph(sentences(*said), lead, row.verdict)
+
+
+def _size(subject: Subject, row: Estimate) -> Iterator[str]:
+    say = subject.say
+    if row.gain is None or row.low is None or row.high is None:
+        yield say("finding.no_overlap")
+        return
+    interval = say(
+        "finding.interval", level=subject.level, interval=say.gain_range(row.low, row.high)
+    )
+    if row.verdict == "equivalent":
+        yield say("finding.equivalent", margin=subject.margin, interval=interval)
+    elif row.verdict != "unclear":
+        key = f"finding.{row.verdict}_{kind_of(row)}"
+        yield say(key, gain=points(row.gain), baseline=subject.baseline, interval=interval)
+        yield _from_to(subject, row)
+    else:
+        yield say("finding.noise", gain=signed(row.gain))
+        if "few_units" in row.caveats:
+            yield say("finding.few_units")
+        elif row.low > 0 or row.high < 0:
+            yield say("finding.unconfirmed", interval=interval, p=p_value(row.p_adjusted))
+        else:
+            yield say("finding.rules_out", high=points(row.high), low=points(row.low))
+        if row.questions_needed:
+            key = "needed" if row.questions_needed > row.n else "enough"
+            yield say(f"finding.{key}", n=row.questions_needed, target=subject.target)
+
+
+def _from_to(subject: Subject, row: Estimate) -> str:
+    """Said only where the two scores are over the questions that the gain is over."""
+    if not isinstance(row, Comparison):
+        return ""
+    before, after = (subject.scores[row.task, row.model, s] for s in (row.baseline, row.strategy))
+    if not before.n == after.n == row.n:
+        return ""
+    return subject.say("finding.from_to", before=percent(before.score), after=percent(after.score))
+
+
+def _cells(subject: Subject, row: Comparison | Pooled | Part, strategy: str) -> list[Score]:
+    if isinstance(row, Comparison):
+        score = subject.scores.get((row.task, row.model, strategy))
+        return [score] if score else []
+    return [score for score in subject.analysis.scores if score.strategy == strategy]
+
+
+def _caveats(subject: Subject, row: Estimate) -> Iterator[str]:
+    say = subject.say
+    for caveat in row.caveats:
+        cause = say(f"cause.{caveat}")
+        if caveat == "missing":
+            yield say("finding.missing")
+        elif caveat in _FORMAT_CAUSES and isinstance(row, Comparison | Pooled | Part):
+            own, other = (
+                sum(getattr(score, caveat) for score in _cells(subject, row, strategy))
+                for strategy in (row.strategy, subject.baseline)
+            )
+            yield say("finding.format", cause=cause, strategy=row.strategy, own=own, other=other)
+        elif caveat in _FORMAT_CAUSES:
+            count = sum(getattr(score, caveat) for score in subject.analysis.scores)
+            yield say("finding.format_anywhere", cause=cause, n=count)
+
+
+def _spread(subject: Subject, row: Pooled) -> Iterator[str]:
+    """A pooled gain can hide cells that go the other way."""
+    if row.differs_by_model:
+        yield subject.say("finding.differs")
+    verdicts = [c.verdict for c in subject.analysis.comparisons if c.strategy == row.strategy]
+    sides: tuple[Verdict, ...] = ("better", "worse")
+    for side in sides:
+        if side != row.verdict and side in verdicts:
+            word = subject.say(f"verdict.{side}")
+            count = verdicts.count(side)
+            yield subject.say("finding.against", verdict=word, n=count, total=len(verdicts))
+
+
+def _price(subject: Subject, row: Estimate) -> str:
+    if isinstance(row, Part):
+        return subject.say("finding.part_tokens", n=round(row.tokens)) if row.tokens >= 1 else ""
+    if not isinstance(row, Comparison | Pooled):
+        return ""
+    pairs = [
+        (own, other)
+        for own in _cells(subject, row, row.strategy)
+        if own.n and (other := subject.scores.get((own.task, own.model, row.baseline))) and other.n
+    ]
+    priced = all(score.cost for pair in pairs for score in pair)
+
+    def spent(score: Score) -> float:
+        return (subject.trial_cost(score) or 0) if priced else trial_tokens(score)
+
+    own_total, other_total = (sum(spent(pair[side]) for pair in pairs) for side in (0, 1))
+    if not own_total or not other_total or abs(own_total / other_total - 1) < 0.1:
+        return ""
+    ratio = own_total / other_total
+    shown = f"{ratio:.2g}" if ratio < 1 else f"{ratio:.1f}"
+    return subject.say("finding.costs" if priced else "finding.uses", ratio=shown)
+
+
+def _secondary_caveats(subject: Subject) -> Iterator[Paragraph]:
+    """A doubtful verdict on one task or model, which the primary table would hide."""
+    if len(subject.tasks) == len(subject.models) == 1:
+        return
+    rows = [row for row in subject.analysis.comparisons if row.caveats and row.verdict != "unclear"]
+    for row in rows[:_MOST_SECONDARY]:
+        lead = subject.say(
+            "finding.lead", name=subject.cell_name(row), verdict=subject.verdict(row)
+        )
+        yield Paragraph(sentences(*_caveats(subject, row)), lead, row.verdict)
+    if len(rows) > _MOST_SECONDARY:
+        yield Paragraph(subject.say("finding.more_caveats", n=len(rows) - _MOST_SECONDARY))

@@ -1,0 +1,98 @@
+"""The questions on which a strategy and the baseline scored differently."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+import pandas as pd
+
+from promptablate.analysis.study import ShownQuestion
+from promptablate.reports.document import Flip, Side
+from promptablate.reports.subject import CELL, CellKey, Subject, cell_key
+from promptablate.reports.text import clipped, shortened
+from promptablate.reports.wording import percent
+
+# These bound the page's size, whatever the study's.
+MOST_FLIPS = 300
+_LONGEST_TEXT = 2400
+_LONGEST_CHOICE = 300
+_MOST_CHOICES = 26
+_TIE = 1e-9
+
+
+def flips(subject: Subject) -> tuple[Flip, ...]:
+    """All of them, or as many as a page holds, evenly from each comparison's wins and losses."""
+    trials = subject.study.trials.reset_index(drop=True)
+    scored = trials.loc[trials["score"].notna(), [*CELL, "id", "score"]]
+    by_question = scored.groupby([*CELL, "id"], sort=False)["score"]
+    questions = by_question.agg(["mean", "count", "idxmin", "idxmax"]).reset_index()
+    in_baseline = questions["strategy"] == subject.baseline
+    pairs = questions[~in_baseline].merge(
+        questions[in_baseline], on=["task", "model", "id"], suffixes=("", "_baseline")
+    )
+    flipped = pairs[(pairs["mean"] - pairs["mean_baseline"]).abs() > _TIE]
+    shown = {task.name: task.questions for task in subject.study.tasks}
+    has_replies = bool((trials["reply"] != "").any())
+    return tuple(
+        _flip(subject, trials, pair, shown.get(pair.task, {}).get(pair.id), has_replies)
+        for pair in _evenly(subject, flipped)
+    )
+
+
+def _evenly(subject: Subject, flipped: pd.DataFrame) -> list[Any]:
+    piles: dict[tuple[CellKey, bool], list[Any]] = defaultdict(list)
+    turns = {
+        task: {id_: turn for turn, id_ in enumerate(chain.from_iterable(units))}
+        for task, units in subject.study.design.order.items()
+    }
+    asked = {cell_key(row): row.questions_asked for row in subject.analysis.stopping}
+    pair: Any
+    for pair in flipped.itertuples():
+        key = cell_key(pair)
+        # Replies that arrived after an early stop are no part of the result.
+        if key not in asked or turns[pair.task][pair.id] < asked[key]:
+            piles[key, pair.mean > pair.mean_baseline].append(pair)
+    dealt: Iterator[Any] = filter(None, chain.from_iterable(zip_longest(*piles.values())))
+    return sorted(islice(dealt, MOST_FLIPS), key=lambda pair: pair.Index)
+
+
+def _flip(
+    subject: Subject,
+    trials: pd.DataFrame,
+    pair: Any,
+    question: ShownQuestion | None,
+    has_replies: bool,
+) -> Flip:
+    say, win = subject.say, pair.mean > pair.mean_baseline
+    question = question or ShownQuestion("")
+
+    def side(row: int, mean: float, repeats: int) -> Side:
+        strategy, outcome, read, reply, score = (
+            trials.at[row, name] for name in ("strategy", "outcome", "read", "reply", "score")
+        )
+        details = [
+            f"{percent(float(str(score)))}%" * (outcome == "partial"),
+            say("flips.read", read=shortened(str(read), 60)) * bool(read),
+            say("flips.mean", score=percent(mean), n=repeats) * (repeats > 1),
+        ]
+        text = clipped(str(reply), _LONGEST_TEXT, say) or say("flips.empty") * has_replies
+        return Side(
+            str(strategy), say(f"outcome.{outcome}"), " · ".join(filter(None, details)), text
+        )
+
+    # Of several repeats, the ones that show the change: the winner's best and the loser's worst.
+    theirs = pair.idxmin_baseline if win else pair.idxmax_baseline
+    ours = pair.idxmax if win else pair.idxmin
+    return Flip(
+        task=pair.task,
+        model=pair.model,
+        id=shortened(pair.id, 80),
+        win=win,
+        question=clipped(question.question, _LONGEST_TEXT, say),
+        passage=clipped(question.text, _LONGEST_TEXT, say),
+        choices=tuple(shortened(c, _LONGEST_CHOICE) for c in question.choices[:_MOST_CHOICES]),
+        answer=shortened(str(trials.at[ours, "answer"]), _LONGEST_CHOICE),
+        baseline=side(theirs, pair.mean_baseline, pair.count_baseline),
+        other=side(ours, pair.mean, pair.count),
+    )

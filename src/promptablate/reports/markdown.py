@@ -1,0 +1,103 @@
+"""The report as Markdown, for GitHub and static blogs."""
+
+import html
+import re
+
+from promptablate.reports.document import (
+    Block,
+    Bullets,
+    Diff,
+    Document,
+    Figure,
+    Flips,
+    Heading,
+    Listing,
+    Paragraph,
+    Table,
+)
+from promptablate.reports.text import one_line, printable
+from promptablate.reports.wording import Wording
+
+# Markup, maths, templates' braces, bare links, emoji codes, and what opens a list.
+_SPECIAL = re.compile(r"[\\`*_\[\]|$#{}]|:(?=\S)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= |$)", re.I)
+# Not every Markdown lets a backslash escape these.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "~": "&#126;", "@": "&#64;"})
+_LIST_NUMBER = re.compile(r"\d+")
+# Jekyll and Hugo run these even inside a code block.
+_TEMPLATE_TAG = re.compile(r"\{[{%]")
+
+
+def markdown(document: Document, say: Wording) -> str:
+    parts = [f"# {escape(document.title)}", escape(document.subtitle)]
+    parts += [_block(block, say) for block in document.blocks]
+    return "\n\n".join(parts) + "\n"
+
+
+def escape(text: str) -> str:
+    text = one_line(text)
+
+    def escaped(match: re.Match[str]) -> str:
+        after_number = match[0] in ".)" and text[match.start() - 1].isdigit()
+        harmless = after_number and not _LIST_NUMBER.fullmatch(text, 0, match.start())
+        return match[0] if harmless else f"\\{match[0]}"
+
+    return _SPECIAL.sub(escaped, text).translate(_ENTITIES)
+
+
+def _block(block: Block, say: Wording) -> str:
+    match block:
+        case Heading():
+            return f"{'#' * block.level} {escape(block.text)}"
+        case Paragraph():
+            return _paragraph(block)
+        case Bullets():
+            return "\n".join(f"- {_paragraph(item)}" for item in block.items)
+        case Table():
+            return _table(block)
+        case Figure():
+            image = f"![{escape(block.title)}](figures/{block.name}.svg)"
+            return f"{image}\n\n{escape(block.caption)}"
+        case Listing():
+            return _folded(block.title, block.text, "text")
+        case Diff():
+            lines = (f"{line.sign}{line.before}{line.changed}{line.after}" for line in block.lines)
+            return _folded(block.title, "\n".join(lines), "diff")
+        case Flips():
+            return say("flips.in_page", page="[report.html](report.html#flips)")
+
+
+def _paragraph(paragraph: Paragraph) -> str:
+    lead = f"**{escape(paragraph.lead)}** " if paragraph.lead else ""
+    return f"{lead}{escape(paragraph.text)}".rstrip()
+
+
+def _table(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    lines = [
+        line([escape(column.title) for column in table.columns]),
+        line(["--:" if column.numeric else ":--" for column in table.columns]),
+    ]
+    group = ""
+    for row in table.rows:
+        if row.group != group:
+            group = row.group
+            lines.append(line([f"**{escape(group)}**", *[""] * (len(row.cells) - 1)]))
+        lines.append(line([escape(cell) for cell in row.cells]))
+    notes = [escape(note) for note in (table.footnote, table.caption) if note]
+    return "\n\n".join(["\n".join(lines), *notes])
+
+
+def _folded(title: str, text: str, language: str) -> str:
+    text = printable(text)
+    if _TEMPLATE_TAG.search(text):
+        code = f"<pre>{_in_html(text)}</pre>"
+    else:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        code = f"{fence}{language}\n{text}\n{fence}"
+    return f"<details><summary>{_in_html(one_line(title))}</summary>\n\n{code}\n\n</details>"
+
+
+def _in_html(text: str) -> str:
+    return html.escape(text, quote=False).replace("{", "&#123;").replace("$", "&#36;")

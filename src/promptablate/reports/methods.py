@@ -1,0 +1,93 @@
+"""The methods paragraph, and what a reader needs to repeat the study."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
+
+from promptablate.analysis.study import TaskRecord
+from promptablate.reports.document import Block, Bullets, Column, Paragraph, Row, Table
+from promptablate.reports.subject import Subject
+from promptablate.reports.wording import sentences
+
+
+def methods(subject: Subject) -> Paragraph:
+    say, study, stopping = subject.say, subject.study, subject.analysis.stopping
+    compared = bool(subject.comparisons)
+
+    def counted(key: str, names: Sequence[str]) -> str:
+        named = [name for name in names if name]
+        count = say(f"word.{key}", n=len(names))
+        return say("methods.named", count=count, names=say.listing(named, 8)) if named else count
+
+    opening = "imported" if not study.cells else "design" if compared else "design_alone"
+    values = {
+        "strategies": counted("strategies", subject.strategies),
+        "tasks": counted("tasks", subject.tasks),
+        "models": counted("models", subject.models),
+        "questions": say("word.questions", n=subject.questions),
+        "n": study.repeats,
+        "baseline": subject.baseline,
+        "level": subject.level,
+        "alpha": f"{study.design.alpha:g}",
+        "margin": subject.margin,
+        "method": stopping[0].method if stopping else "",
+        "version": version("promptablate"),
+        "seed": study.design.seed,
+    }
+    applies = {
+        opening: True,
+        "held_out": bool(study.optimizers),
+        "repeats": study.repeats > 1,
+        "groups": (study.trials["group"] != "").any(),
+        "outcomes": bool(study.cells),
+        "paired": compared,
+        "pooled": bool(subject.analysis.pooled) and not stopping,
+        "sequential": bool(stopping),
+        "intervals": not stopping,
+        "test": compared and not stopping,
+        "verdicts": compared,
+        "tool": True,
+    }
+    return Paragraph(sentences(*(say(f"methods.{k}", **values) for k, on in applies.items() if on)))
+
+
+def provenance(subject: Subject) -> Iterator[Block]:
+    say, study = subject.say, subject.study
+    models = [
+        (m.name, m.model * (m.model != m.name), ", ".join(m.returned_ids), _pairs(m.settings))
+        for m in study.models
+    ]
+    tasks = [(t.name, t.source, t.version, _grader(subject, t), t.fingerprint) for t in study.tasks]
+    optimizers = [
+        (subject.cell_name(record), record.optimizer, _pairs(record.settings), record.program_path)
+        for record in study.optimizers
+    ]
+    yield _table(subject, "models", ("model", "provider", "returned", "settings"), models)
+    yield _table(subject, "tasks", ("task", "source", "version", "grader", "hash"), tasks)
+    yield _table(subject, "programs", ("strategy", "optimizer", "settings", "saved"), optimizers)
+    days = dict.fromkeys(filter(None, (study.first_reply, study.last_reply)))
+    versions = ", ".join(f"{name} {number}" for name, number in study.versions.items())
+    lines = [
+        say("methods.dates", dates=" – ".join(days)) * bool(days),
+        say("methods.seed", seed=study.design.seed),
+        say("methods.versions", versions=versions) * bool(versions),
+    ]
+    yield Bullets(tuple(Paragraph(line) for line in lines if line))
+
+
+def _pairs(settings: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}: {value}" for name, value in settings.items())
+
+
+def _grader(subject: Subject, task: TaskRecord) -> str:
+    grader = task.grader
+    if task.judge:
+        grader = subject.say("methods.judged", grader=grader, judge=task.judge)
+    return subject.say("methods.tries", grader=grader, n=task.tries) if task.tries > 1 else grader
+
+
+def _table(
+    subject: Subject, name: str, keys: Sequence[str], rows: Sequence[Sequence[str]]
+) -> Table:
+    filled = [index for index in range(len(keys)) if any(row[index] for row in rows)]
+    columns = tuple(Column(subject.say(f"column.{keys[index]}"), numeric=False) for index in filled)
+    return Table(name, columns, tuple(Row(tuple(row[i] for i in filled)) for row in rows))

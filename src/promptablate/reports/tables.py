@@ -1,0 +1,286 @@
+"""Each table of a report, with its numbers written out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from promptablate.analysis.results import Comparison, Estimate, ModelRank, Score, Verdict
+from promptablate.analysis.study import OptimizerRecord
+from promptablate.reports.document import Column, Row, Table
+from promptablate.reports.facts import training_gain
+from promptablate.reports.subject import Subject, cell_key, trial_tokens
+from promptablate.reports.wording import ABSENT, dollars, p_value, percent, sentences, signed
+
+T = TypeVar("T")
+_FAULTS = ("unparsed", "cut_off", "refused", "missing")
+
+
+@dataclass(frozen=True)
+class _Field(Generic[T]):
+    """A column, and how a record fills it. It is dropped if no record does."""
+
+    key: str
+    cell: Callable[[T], str]
+    numeric: bool = True
+    minor: bool = False
+
+
+def _table(
+    subject: Subject,
+    name: str,
+    records: Sequence[T],
+    fields: Sequence[_Field[T]],
+    *,
+    caption: str = "",
+    footnote: str = "",
+    group: Callable[[T], str] = lambda _: "",
+    verdict: Callable[[T], Verdict | None] = lambda _: None,
+) -> Table:
+    filled = [(field, [field.cell(record) for record in records]) for field in fields]
+    filled = [(field, cells) for field, cells in filled if any(cells)]
+    columns = tuple(
+        Column(subject.say(f"column.{field.key}", level=subject.level), field.numeric, field.minor)
+        for field, _ in filled
+    )
+    rows = tuple(
+        Row(tuple(cells[index] for _, cells in filled), group(record), verdict(record))
+        for index, record in enumerate(records)
+    )
+    return Table(name, columns, rows, caption, footnote)
+
+
+def _count(count: float | None) -> str:
+    return f"{count:,.0f}" if count else ""
+
+
+def _strategy() -> _Field[Any]:
+    return _Field("strategy", lambda row: row.strategy, numeric=False)
+
+
+def _fault(name: str) -> _Field[Score]:
+    return _Field(name, lambda score: _count(getattr(score, name)))
+
+
+def exam_points(score: Score) -> str:
+    if score.points is None or score.points_possible is None:
+        return ""
+    return f"{round(score.points, 1):g}/{round(score.points_possible, 1):g}"
+
+
+def caveat_footnote(subject: Subject, rows: Sequence[Estimate]) -> str:
+    causes = dict.fromkeys(subject.say(f"cause.{cause}") for row in rows for cause in row.caveats)
+    return subject.say("caption.caveat", causes=", ".join(causes)) if causes else ""
+
+
+def estimates(subject: Subject, name: str) -> Table:
+    """The table of comparisons, pooled gains, effects, parts or pairs of models."""
+    say = subject.say
+    rows: Sequence[Estimate] = getattr(subject.analysis, name)
+    first = {"effects": "effect", "parts": "part", "model_comparisons": "pair"}.get(name)
+    extra: dict[str, _Field[Any]] = {
+        "parts": _Field("tokens", lambda row: _count(row.tokens)),
+        "pooled": _Field(
+            "differs",
+            lambda row: "" if row.p_differs_by_model is None else _differs(subject, row),
+            minor=True,
+        ),
+    }
+    fields: list[_Field[Estimate]] = [
+        _Field(first or "strategy", subject.label, numeric=False),
+        _Field("worth" if name == "parts" else "gain", lambda row: signed(row.gain)),
+        _Field("interval", lambda row: say.gain_range(row.low, row.high)),
+        *([extra[name]] if name in extra else []),
+        _Field("n", lambda row: f"{row.n:,}", minor=True),
+        _Field("record", lambda row: f"{row.wins:,}–{row.losses:,}", minor=True),
+        _Field("p", lambda row: p_value(row.p_adjusted)),
+        _Field("needed", lambda row: _count(row.questions_needed), minor=True),
+        _Field("verdict", subject.marked_verdict, numeric=False),
+    ]
+    meaning = {"effects": "effects", "parts": "parts", "model_comparisons": "model_pairs"}
+    caption = sentences(
+        say(f"caption.{meaning.get(name, 'gains')}", baseline=subject.baseline),
+        say("caption.adjusted") * (len(rows) > 1 and not subject.analysis.stopping),
+        say("caption.needed", target=subject.target) * any(row.questions_needed for row in rows),
+        say("caption.secondary") * (name != subject.primary),
+    )
+    return _table(
+        subject,
+        name,
+        rows,
+        fields,
+        caption=caption,
+        footnote=caveat_footnote(subject, rows),
+        group=lambda row: subject.place(row) if isinstance(row, Comparison) else "",
+        verdict=lambda row: row.verdict,
+    )
+
+
+def _differs(subject: Subject, row: Any) -> str:
+    """A test that finds no difference has not shown that there is none."""
+    word = subject.say("word.yes" if row.differs_by_model else "verdict.unclear")
+    return f"{word} (p {p_value(row.p_differs_by_model)})"
+
+
+def scores(subject: Subject) -> Table:
+    rows = subject.analysis.scores
+    fields: list[_Field[Score]] = [
+        _strategy(),
+        _Field("score", lambda row: percent(row.score)),
+        _Field("interval", lambda row: subject.say.score_range(row.low, row.high)),
+        _Field("points", exam_points),
+        _Field("n", lambda row: f"{row.n:,}", minor=True),
+        *map(_fault, _FAULTS),
+    ]
+    faulty = any(getattr(row, fault) for row in rows for fault in _FAULTS)
+    caption = subject.say("caption.scores") * faulty
+    return _table(subject, "scores", rows, fields, caption=caption, group=subject.place)
+
+
+def cells(subject: Subject) -> Table:
+    """Each cell's score and gain on one line that fits a terminal."""
+    say = subject.say
+
+    def of_comparison(write: Callable[[Comparison], str]) -> Callable[[Score], str]:
+        return lambda row: write(c) if (c := subject.comparisons.get(cell_key(row))) else ""
+
+    def score_range(row: Score) -> str:
+        if row.low is None or row.high is None:
+            return ABSENT
+        return f"{100 * row.low:.0f}–{100 * row.high:.0f}"
+
+    def gain_range(row: Score) -> str:
+        baseline = say("word.baseline") * bool(subject.comparisons)
+        return of_comparison(lambda c: say.gain_range(c.low, c.high))(row) or baseline
+
+    fields: list[_Field[Score]] = [
+        _strategy(),
+        _Field("plain_score", lambda row: percent(row.score) + "%" * (row.score is not None)),
+        _Field("ci", score_range),
+        _Field("gain", of_comparison(lambda row: signed(row.gain))),
+        _Field("ci", gain_range),
+        _Field("p", of_comparison(lambda row: p_value(row.p_adjusted))),
+        _Field("verdict", of_comparison(subject.marked_verdict), numeric=False),
+    ]
+    return _table(
+        subject,
+        "cells",
+        subject.analysis.scores,
+        fields,
+        footnote=caveat_footnote(subject, subject.analysis.comparisons),
+        group=subject.place,
+        verdict=lambda row: c.verdict if (c := subject.comparisons.get(cell_key(row))) else None,
+    )
+
+
+def outcomes(subject: Subject) -> Table:
+    """What `cells` has no room for, for the cells that have any of it."""
+    extras: list[_Field[Score]] = [_Field("points", exam_points), *map(_fault, _FAULTS)]
+    rows = [row for row in subject.analysis.scores if any(field.cell(row) for field in extras)]
+    return _table(subject, "outcomes", rows, [_strategy(), *extras], group=subject.place)
+
+
+def costs(subject: Subject) -> Table:
+    rows = [row for row in subject.analysis.scores if trial_tokens(row) or row.cost]
+    priced = any(row.cost for row in rows)
+    fields: list[_Field[Score]] = [
+        _strategy(),
+        _Field("score", lambda row: percent(row.score)),
+        _Field("input_tokens", lambda row: _count(row.input_tokens)),
+        _Field("output_tokens", lambda row: _count(row.output_tokens)),
+        _Field("seconds", lambda row: f"{row.seconds:.2f}" if row.seconds else ""),
+        _Field("cost", lambda row: dollars(row.cost) * priced),
+    ]
+    caption = sentences(subject.say("caption.means"), subject.say("caption.cost") * priced)
+    return _table(subject, "costs", rows, fields, caption=caption, group=subject.place)
+
+
+def model_ranks(subject: Subject) -> Table:
+    def rank(row: ModelRank) -> str:
+        settled = row.best_rank == row.worst_rank
+        return str(row.best_rank) if settled else f"{row.best_rank}–{row.worst_rank}"
+
+    def tied(row: ModelRank) -> str:
+        return subject.say.listing(row.tied_with) if row.tied_with else ""
+
+    fields: list[_Field[ModelRank]] = [
+        _Field("model", lambda row: row.model, numeric=False),
+        _Field("rank", rank),
+        _Field("score", lambda row: percent(row.score)),
+        _Field("interval", lambda row: subject.say.score_range(row.low, row.high)),
+        _Field("tied", tied, numeric=False, minor=True),
+    ]
+    caption = subject.say("caption.ranks")
+    return _table(subject, "model_ranks", subject.analysis.model_ranks, fields, caption=caption)
+
+
+def categories(subject: Subject) -> Table:
+    say = subject.say
+    groups: dict[str, list[Any]] = {}
+
+    def group(row: Any) -> str:
+        return " · ".join(filter(None, (subject.place(row), row.category)))
+
+    for row in subject.analysis.categories:
+        groups.setdefault(group(row), []).append(row)
+    fields: list[_Field[Any]] = [
+        _strategy(),
+        _Field("n", lambda row: f"{row.n:,}"),
+        _Field("score", lambda row: percent(row.score)),
+        _Field("interval", lambda row: say.score_range(row.low, row.high)),
+        _Field("gain", lambda row: signed(row.gain) * (row.gain is not None)),
+        _Field(
+            "interval",
+            lambda row: say.gain_range(row.gain_low, row.gain_high) * (row.gain is not None),
+        ),
+    ]
+    rows = [row for members in groups.values() for row in members]
+    caption = say("caption.categories")
+    return _table(subject, "categories", rows, fields, caption=caption, group=group)
+
+
+def noise(subject: Subject) -> Table:
+    fields: list[_Field[Any]] = [
+        _strategy(),
+        _Field("from_questions", lambda row: f"{100 * row.question_share:.0f}"),
+        _Field("from_sampling", lambda row: f"{100 * row.sampling_share:.0f}"),
+        _Field("buy", lambda row: subject.say(f"buy.{row.buy}"), numeric=False),
+    ]
+    rows, caption = subject.analysis.noise, subject.say("caption.noise")
+    return _table(subject, "noise", rows, fields, caption=caption, group=subject.place)
+
+
+def optimizers(subject: Subject) -> Table:
+    def held_out(write: Callable[[Comparison], str]) -> Callable[[OptimizerRecord], str]:
+        return lambda row: write(c) if (c := subject.comparisons.get(cell_key(row))) else ABSENT
+
+    fields: list[_Field[OptimizerRecord]] = [
+        _strategy(),
+        _Field("train_n", lambda row: f"{row.train_n:,}", minor=True),
+        _Field("train_gain", lambda row: signed(training_gain(row))),
+        _Field("held_out_gain", held_out(lambda row: signed(row.gain))),
+        _Field("interval", held_out(lambda c: subject.say.gain_range(c.low, c.high)), minor=True),
+        _Field("calls", lambda row: f"{row.calls:,}"),
+        _Field("tokens", lambda row: _count(row.input_tokens + row.output_tokens), minor=True),
+        _Field("cost", lambda row: dollars(row.cost) * bool(row.cost)),
+        _Field("verdict", held_out(subject.marked_verdict), numeric=False),
+    ]
+    return _table(
+        subject,
+        "optimizers",
+        subject.study.optimizers,
+        fields,
+        caption=subject.say("caption.optimizers"),
+        group=subject.place,
+        verdict=lambda row: c.verdict if (c := subject.comparisons.get(cell_key(row))) else None,
+    )
+
+
+def stopping(subject: Subject) -> Table:
+    say, rows = subject.say, subject.analysis.stopping
+    fields: list[_Field[Any]] = [
+        _strategy(),
+        _Field("asked", lambda row: f"{row.questions_asked:,} / {row.questions_planned:,}"),
+        _Field("stopped", lambda row: say("word.yes" if row.stopped else "word.no"), numeric=False),
+    ]
+    caption = say("caption.stopping", method=rows[0].method) if rows else ""
+    return _table(subject, "stopping", rows, fields, caption=caption, group=subject.place)

@@ -1,0 +1,48 @@
+"""Make text from users and models fit to show."""
+
+import re
+from collections.abc import Callable
+
+from promptablate.reports.wording import Wording
+
+# Control characters, halves of surrogate pairs, and marks that reorder the text around them.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
+)
+_BREAKS = re.compile(r"(?<=[ +/_:])|(?<=\w-)")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def shortened(text: str, most: int) -> str:
+    """A name on one line. Its end stays, as long names often differ only there."""
+    text = one_line(text)
+    tail = most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def clipped(text: str, most: int, say: Wording) -> str:
+    """Long text without its middle. A reply's end stays, as that is where the answer is."""
+    if len(text) <= most + 100:
+        return text
+    half = most // 2
+    return f"{text[:half]}\n{say('word.left_out', n=len(text) - 2 * half)}\n{text[-half:]}"
+
+
+def wrapped(name: str, room: float, width: Callable[[str], float]) -> list[str]:
+    """A name in lines that fit, broken between its words or path parts where it has any."""
+    if width(name) <= room:
+        return [name]
+    lines = [""]
+    for word in _BREAKS.split(name):
+        for piece in [word] if width(word.rstrip()) <= room else word:
+            if lines[-1] and width((lines[-1] + piece).rstrip()) > room:
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines]

@@ -1,0 +1,192 @@
+"""Made-up studies for the tests of reports. No model gave these replies."""
+
+import random
+from dataclasses import replace
+
+from promptablate.analysis.design import Design
+from promptablate.analysis.sequential import asking_order
+from promptablate.analysis.study import (
+    CellRecord,
+    ModelRecord,
+    OptimizerRecord,
+    ShownQuestion,
+    Study,
+    TaskRecord,
+)
+from promptablate.analysis.trials import Trial, trials_table
+
+HOSTILE = '=1+1 <script>alert(1)</script> a|b $x$ [bold]c[/bold] {{ d }} \\e *f* & "g" :smile:'
+
+
+def made_up(rights, n=27, *, tasks=("sums",), models=("tiny",), repeats=1, edit=None, **design):
+    """Each strategy gets its first so many questions right. `edit` changes each trial."""
+
+    def trial(task, model, strategy, number, repeat):
+        right = number < rights[strategy]
+        read = str(2 * number + (not right))
+        place = list(rights).index(strategy)
+        made = Trial(
+            task=task,
+            model=model,
+            strategy=strategy,
+            id=f"q{number}",
+            repeat=repeat,
+            outcome="right" if right else "wrong",
+            score=float(right),
+            read=read,
+            answer=str(2 * number),
+            reply=f"Adding {number} to itself gives {read}.\nAnswer: {read}",
+            calls=1,
+            input_tokens=40 + 30 * place,
+            output_tokens=10,
+            cost=0.0001 * (1 + place),
+            seconds=0.5,
+        )
+        return edit(made) if edit else made
+
+    cells = [(task, model, strategy) for task in tasks for model in models for strategy in rights]
+    trials = [trial(*c, q, r + 1) for c in cells for q in range(n) for r in range(repeats)]
+    questions = {f"q{q}": ShownQuestion(f"What is {q} + {q}?") for q in range(n)}
+    order = {"tasks": tuple(tasks), "models": tuple(models), "strategies": tuple(rights)}
+    return Study(
+        name="sums-study",
+        design=Design(baseline=next(iter(rights)), **order, **design),
+        trials=trials_table(trials),
+        tasks=tuple(
+            TaskRecord(t, f"tasks/{t}.csv", "", "0123456789abcdef", "number", questions=questions)
+            for t in tasks
+        ),
+        models=tuple(
+            ModelRecord(m, f"openai/{m}", {"temperature": "0"}, (f"{m}-0613",)) for m in models
+        ),
+        cells=tuple(
+            CellRecord(
+                *c, "fedcba98", f"Be {c[2]}.\n\n{{question}}", f"Be {c[2]}.\n\nWhat is 0 + 0?"
+            )
+            for c in cells
+        ),
+        repeats=repeats,
+        first_reply="2026-03-01",
+        last_reply="2026-03-02",
+        versions={"dspy": "3.5.1"},
+    )
+
+
+def graded(trial, outcome):
+    score = None if outcome == "missing" else float(outcome == "right")
+    return replace(trial, outcome=outcome, score=score)
+
+
+def noisy(rates, n, seed=0, **options):
+    """Each strategy is right at about its rate; models differ, and so do questions."""
+    chance = random.Random(seed)
+    models = options.get("models", ("tiny",))
+    ease = [chance.random() for _ in range(n)]
+
+    def edit(trial):
+        number, model = int(trial.id[1:]), models.index(trial.model)
+        luck = ease[number] if chance.random() < 0.6 else chance.random()
+        outcome = "right" if luck < rates[trial.strategy] - 0.04 * model else "wrong"
+        category = ("carry", "no carry")[number % 2]
+        return replace(graded(trial, outcome), category=category, cost=trial.cost / 3**model)
+
+    return made_up(dict.fromkeys(rates, 0), n, edit=edit, **options)
+
+
+def demo():
+    return made_up({"plain": 10, "xml": 11, "step-by-step": 9, "few-shot": 22})
+
+
+def ablation():
+    parts = {"no-role": "<role>", "no-rules": "Reply in JSON.", "no-joke": "Tell a joke first."}
+
+    def edit(trial):
+        unread = trial.strategy == "no-rules" and trial.outcome == "wrong"
+        tokens = 200 if trial.strategy == "full" else 200 - len(parts[trial.strategy])
+        return replace(graded(trial, "unparsed") if unread else trial, input_tokens=tokens)
+
+    return made_up(
+        {"full": 15, "no-role": 14, "no-rules": 3, "no-joke": 26}, edit=edit, parts=parts
+    )
+
+
+def factorial():
+    factors = {"plain": (), "xml": ("xml",), "shot": ("shot",), "xml+shot": ("xml", "shot")}
+    return made_up({"plain": 20, "xml": 20, "shot": 25, "xml+shot": 55}, 60, factors=factors)
+
+
+def stopped():
+    order = {"sums": asking_order([(f"q{number}",) for number in range(300)], 0)}
+    study = noisy({"plain": 0.4, "few-shot": 0.85, "xml": 0.42}, 300, order=order)
+    late = {unit[0] for unit in order["sums"][120:]}
+    needless = (study.trials["strategy"] == "few-shot") & study.trials["id"].isin(late)
+    return replace(study, trials=study.trials[~needless])
+
+
+def optimized():
+    def record(strategy, **fields):
+        return OptimizerRecord(
+            task="sums",
+            model="tiny",
+            strategy=strategy,
+            optimizer=strategy.upper(),
+            settings={"auto": "light"},
+            input_tokens=9000,
+            output_tokens=900,
+            program_path=f"programs/{strategy}.json",
+            train_n=20,
+            train_baseline_score=0.4,
+            **fields,
+        )
+
+    found = {"instruction": "Double it, as in: What is 90 + 90?", "examples": ("What is 91 + 91?",)}
+    return replace(
+        made_up({"plain": 10, "gepa": 12, "mipro": 10}),
+        optimizers=(
+            record("gepa", **found, changed=True, calls=120, cost=0.25, train_score=0.75),
+            record(
+                "mipro",
+                instruction="",
+                examples=(),
+                changed=False,
+                calls=0,
+                cost=0,
+                train_score=0.4,
+            ),
+        ),
+    )
+
+
+def hostile(text=HOSTILE):
+    """Every name and every text is one that some format would like to run."""
+
+    def edit(trial):
+        return replace(trial, id=f"{text} {trial.id}", reply=text, read=text, category=text)
+
+    strategy = f"{text} 2"
+    study = made_up(
+        {text: 2, strategy: 12}, 12, tasks=(text, "b"), models=(text, "org/name:8b"), edit=edit
+    )
+    questions = {id_: ShownQuestion(text, text, (text,)) for id_ in study.trials["id"]}
+    tasks = tuple(replace(task, questions=questions) for task in study.tasks)
+    return replace(study, name=text, tasks=tasks, notes=(text,))
+
+
+def grid(n=20, tasks=4):
+    """Two hundred cells with long names."""
+    names = [
+        "plain",
+        "xml",
+        "step-by-step",
+        "few-shot",
+        "xml+step-by-step+few-shot",
+        "간결한 지시문",
+    ]
+    names += [f"support-prompt-with-a-very-long-descriptive-name-v{v}" for v in range(1, 5)]
+    models = ("gpt-4o", "claude-haiku-4-5", "exaone3.5", "benedict/linkbricks-llama3.1-korean:8b")
+    return noisy(
+        {name: 0.6 + 0.08 * (place * 7 % 9 - 4) * bool(place) for place, name in enumerate(names)},
+        n,
+        tasks=("2025/eng", "수능 국어", "gsm8k", "multistep_arithmetic_two")[:tasks],
+        models=(*models, "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    )
