@@ -1,0 +1,110 @@
+"""`promptablate compare`: verdicts for results made elsewhere."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from promptablate.cli.gate import FailIf, Require, exit_status
+from promptablate.errors import InputError
+from promptablate.reports.language import Lang
+
+if TYPE_CHECKING:
+    from promptablate.analysis.study import Study
+
+
+def command(
+    results: Annotated[
+        list[Path],
+        typer.Argument(help="A file, or a folder of repeats, for each side; the baseline first."),
+    ],
+    id_: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--id", metavar="COLUMN", help="Pair rows by this. Repeat it to join several."
+        ),
+    ] = None,
+    score: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column, metric or scorer to compare.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Marks questions that share a passage.")
+    ] = None,
+    range_: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--range", metavar="WORST BEST", help="Of the scores, if not 0 to 1."),
+    ] = None,
+    strategy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Take this one from files that hold several.")
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The side to compare with, if not the first.")
+    ] = None,
+    alpha: Annotated[float, typer.Option(help="The accepted chance of a false finding.")] = 0.05,
+    margin: Annotated[float, typer.Option(help="A gain too small to matter, from 0 to 1.")] = 0.02,
+    name: Annotated[
+        str | None, typer.Option(help="The report goes to analysis/NAME.  [default: B-vs-A]")
+    ] = None,
+    lang: Annotated[Lang, typer.Option(help="The language of the report.")] = Lang.en,
+    hide_questions: Annotated[
+        bool, typer.Option("--hide-questions", help="Leave question text out of the report.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    fail_if: FailIf = None,
+    require: Require = None,
+) -> None:
+    """Give verdicts for results made elsewhere, with no model call.
+
+    Reads any CSV, XLSX, JSONL or JSON with an id and a score, trials.csv, and the logs of Inspect,
+    lm-evaluation-harness and promptfoo. Rows pair by id. One file is enough if it holds several
+    strategies.
+    """
+    from rich.console import Console
+
+    from promptablate.analysis.analyse import analyse
+    from promptablate.imported import Reading, study_from_files
+    from promptablate.reports.paths import report_folder
+    from promptablate.reports.saved import save_study
+    from promptablate.reports.terminal import print_result
+    from promptablate.reports.write import write_report
+
+    study = study_from_files(
+        results,
+        Reading(tuple(id_ or ()), score, group, range_),
+        strategy=strategy,
+        baseline=baseline,
+        alpha=alpha,
+        margin=margin,
+        name=name,
+    )
+    workspace = Path()
+    folder = report_folder(workspace, study.name)
+    _refuse_to_replace(study, workspace, folder, results)
+    analysis = analyse(study.trials, study.design)
+    if as_json:
+        typer.echo(json.dumps(analysis.to_dict(), indent=2, ensure_ascii=False))
+        for note in study.notes:
+            typer.echo(f"Note: {note}", err=True)
+    else:
+        print_result(study, analysis, Console(), lang)
+    save_study(study, workspace)
+    write_report(study, analysis, folder, lang, hide_questions)
+    typer.echo(f"Report: {folder}", err=True)
+    raise typer.Exit(exit_status(analysis, fail_if, require))
+
+
+def _refuse_to_replace(study: "Study", workspace: Path, folder: Path, inputs: list[Path]) -> None:
+    """A comparison may replace an earlier one, but not its own input or an experiment's report."""
+    from promptablate.reports.saved import load_study
+
+    if any(path.resolve().is_relative_to(folder.resolve()) for path in inputs):
+        raise InputError(
+            f"The report would replace its own input in {folder}. Give another --name."
+        )
+    try:
+        earlier = load_study(workspace, study.name)
+    except InputError:
+        return
+    if earlier.cells:
+        raise InputError(f"'{study.name}' is an experiment that ran here. Give another --name.")

@@ -1,0 +1,122 @@
+"""Pair the sides' questions by id, and check that an id means one question everywhere."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from promptablate.errors import InputError
+from promptablate.imported.sheet import Row, clean, quoted
+from promptablate.imported.sides import Side
+
+# Keys get corrected. When more than this share of them differ, it is another test.
+_MOST_KEYS_CHANGED = 0.25
+
+
+def pair(sides: Sequence[Side], ids_named: bool) -> tuple[list[Side], list[str]]:
+    """The sides under common names, the baseline first, and what the reader should know."""
+    notes = []
+    names = {}
+    for field in ("task", "model"):
+        each = [side.names(field) for side in sides]
+        # Where every side has one, they pair whatever it is called. Else they pair by name.
+        if all(len(found) == 1 for found in each):
+            distinct = list(dict.fromkeys(found[0] for found in each))
+            names[field] = distinct[0] if len(distinct) == 1 else ""
+            if len(distinct) > 1 and all(distinct) and distinct != [side.name for side in sides]:
+                notes.append(f"The sides differ in their {field}: {quoted(distinct)}.")
+    renamed = [_renamed(side, names | {"strategy": side.name}) for side in sides]
+    for side in renamed[1:]:
+        notes += _unmatched(renamed[0], side)
+    _check_groups(renamed)
+    notes += _changed_questions(renamed, ids_named)
+    return renamed, notes
+
+
+def _renamed(side: Side, names: dict[str, str]) -> Side:
+    def renamed(row: Row) -> Row:
+        return replace(row, trial=replace(row.trial, **names))  # type: ignore[arg-type]
+
+    return replace(side, sheets=[replace(s, rows=list(map(renamed, s.rows))) for s in side.sheets])
+
+
+def _unmatched(baseline: Side, other: Side) -> Iterator[str]:
+    ours, theirs = (
+        dict.fromkeys((row.trial.task, row.trial.model, row.trial.id) for row in side.rows())
+        for side in (baseline, other)
+    )
+    # A task or model is named only where there are several.
+    told = [i for i in (0, 1) if len({key[i] for key in (*ours, *theirs)}) > 1]
+
+    def shown(keys: Sequence[tuple[str, str, str]], most: int) -> str:
+        return quoted((" · ".join(filter(None, (k[i] for i in (*told, 2)))) for k in keys), most)
+
+    if ours.keys().isdisjoint(theirs):
+        fix = "Give the same tasks and models on each side." if told else "Name the ids with --id."
+        raise InputError(
+            f"'{baseline.name}' and '{other.name}' share no question. The first has "
+            f"{shown(list(ours), 3)}; the second has {shown(list(theirs), 3)}. {fix}"
+        )
+    for has, own, lacks, rest in (baseline, ours, other, theirs), (other, theirs, baseline, ours):
+        if alone := [key for key in own if key not in rest]:
+            yield (
+                f"Unmatched ids, left out of the comparison: {len(alone):,} of {len(own):,} in "
+                f"'{has.name}' but not in '{lacks.name}' ({shown(alone, 10)})."
+            )
+
+
+def _check_groups(sides: Sequence[Side]) -> None:
+    firsts: dict[tuple[str, str], Row] = {}
+    for row in (row for side in sides for row in side.rows() if row.trial.group):
+        first = firsts.setdefault((row.trial.task, row.trial.id), row)
+        if first.trial.group != row.trial.group:
+            raise InputError(
+                f"{row.place} puts {quoted([row.trial.id])} in the group "
+                f"{quoted([row.trial.group])}, but {first.place} puts it in "
+                f"{quoted([first.trial.group])}. A group is questions that share a passage. "
+                "Name such a column with --group, or give --group '' for none."
+            )
+
+
+def _changed_questions(sides: Sequence[Side], ids_named: bool) -> Iterator[str]:
+    """Ids that are only positions, or another year's exam, would pair the wrong questions."""
+    firsts: dict[tuple[str, str, str], Row] = {}
+    ids_of: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for sheet in (sheet for side in sides for sheet in side.sheets):
+        counts: Counter[str] = Counter()
+        example = None
+        for row in sheet.rows:
+            task = (sheet.format, row.trial.task)
+            first = firsts.setdefault((*task, row.trial.id), row)
+            if first is row:
+                ids_of[*task, row.content].add(row.trial.id)
+                continue
+            known = bool(row.content and first.content)
+            counts["shared"] += 1
+            if known and row.content != first.content:
+                counts["reworded"] += 1
+                if others := ids_of.get((*task, row.content)):
+                    raise InputError(
+                        f"{row.place}: the question with the id {quoted([row.trial.id])} has the "
+                        f"id {quoted(sorted(others), 1)} in the other results, so these ids would "
+                        "pair different questions. Name a column that is the same for the same "
+                        f"question with --id."
+                    )
+            keys = [clean(each.trial.answer).casefold() for each in (row, first)]
+            if all(keys) and keys[0] != keys[1]:
+                counts["keys"] += 1
+                example = example or (row, first)
+        name, shared = sheet.name, counts["shared"]
+        if example and counts["keys"] > _MOST_KEYS_CHANGED * shared and not ids_named:
+            row, first = example
+            raise InputError(
+                f"{row.place} has the key {quoted([row.trial.answer])}, but {first.place} has "
+                f"{quoted([first.trial.answer])}. {counts['keys']:,} of {shared:,} keys differ, so "
+                "these look like different questions. If they are the same, as with shuffled "
+                f"choices, say so with --id {sheet.id[0]}."
+            )
+        for kind, what in ("keys", "key"), ("reworded", "text"):
+            if counts[kind]:
+                yield (
+                    f"In {name}, the question's {what} differs from that of an earlier file for "
+                    f"{counts[kind]:,} of {shared:,} results. They were paired by id all the same."
+                )

@@ -1,0 +1,114 @@
+"""Find a sheet's score, and bring it to the range from 0 to 1."""
+
+import re
+from collections.abc import Sequence
+
+from promptablate.errors import InputError
+from promptablate.imported.sheet import Reading, Row, Sheet, find_column, quoted
+
+_RIGHT = "true|yes|y|correct|right|pass|passed|o|○|✓|✔|✅|정답|맞음|참"
+_WRONG = "false|no|n|incorrect|wrong|fail|failed|x|×|✗|✘|❌|오답|틀림|거짓"
+_NO_SCORE = "|-|nan|na|n/a|#n/a|<na>|null|none|missing|error"
+_WORDS: dict[str, float | None] = {
+    word: score
+    for words, score in ((_RIGHT, 1.0), (_WRONG, 0.0), (_NO_SCORE, None))
+    for word in words.split("|")
+}
+# A comma is a decimal mark unless it could group thousands, as in 1,000.
+_NUMBER = re.compile(
+    r"(?![+-]?[1-9]\d{0,2},\d{3}$)([+-]?(?:\d+[.,]?\d*|\.\d+)(?:e[+-]?\d+)?) ?(%?)"
+)
+# Sums of floats overshoot their range by about this much.
+_ROUNDING = 1e-6
+
+
+class _NotAScore(InputError):
+    pass
+
+
+class _OutOfRange(InputError):
+    pass
+
+
+def choose_scores(sheet: Sheet, reading: Reading) -> tuple[str, list[float | None]]:
+    """The score's column, and each row's score. Columns that disagree are never chosen between."""
+    columns = sheet.columns()
+    names = [find_column(reading.score, columns, sheet.source, "--score")] if reading.score else []
+    usable: dict[str, list[float | None]] = {}
+    faults: list[InputError] = []
+    for name in names or sheet.scores:
+        try:
+            scores = [_score(row, name, reading.score_range) for row in sheet.rows]
+        except _OutOfRange as fault:
+            # Such as exam points beside a column of right and wrong.
+            faults.append(fault)
+        except _NotAScore as fault:
+            if _holds_scores(sheet.rows, name):
+                raise
+            faults.append(fault)
+        else:
+            if any(score is not None for score in scores):
+                usable[name] = scores
+    if not usable:
+        raise faults[0] if faults else _no_scores(sheet, names or sheet.scores)
+    name, scores = next(iter(usable.items()))
+    if any(other != scores for other in usable.values()):
+        raise InputError(
+            f"{sheet.source} has several scores that differ: {quoted(usable)}. "
+            f"Choose one, as in --score '{name}'."
+        )
+    return name, scores
+
+
+def looks_unscaled(sheet: Sheet, column: str, score_range: tuple[float, float] | None) -> bool:
+    """Whether the numbers all lie from 0 to 1 although the stated range is far wider."""
+    if not score_range or max(score_range) < 5:
+        return False
+    found = (_NUMBER.fullmatch(row.cells.get(column, "").strip()) for row in sheet.rows)
+    numbers = [float(number[1].replace(",", ".")) for number in found if number and not number[2]]
+    return bool(numbers) and min(numbers) >= 0 and 0 < max(numbers) <= 1
+
+
+def _score(row: Row, column: str, score_range: tuple[float, float] | None) -> float | None:
+    if row.trial.outcome == "missing":
+        return None
+    text = row.cells.get(column, "").strip().casefold().replace("−", "-")
+    worst, best = score_range or (0, 1)
+    # Words and percentages have a range of their own, and take only its direction from the user.
+    downwards = worst > best
+    if text in _WORDS:
+        word = _WORDS[text]
+        return 1 - word if downwards and word is not None else word
+    number = _NUMBER.fullmatch(text)
+    if not number:
+        raise _NotAScore(
+            f"{row.place}: {quoted([row.cells[column]])} in '{column}' is not a score. Write a "
+            "plain number, true or false, or nothing where there is no result; or name another "
+            "column with --score."
+        )
+    if number[2]:
+        worst, best = (100, 0) if downwards else (0, 100)
+    score = (float(number[1].replace(",", ".")) - worst) / (best - worst)
+    if not -_ROUNDING <= score <= 1 + _ROUNDING:
+        raise _OutOfRange(
+            f"{row.place}: {text} in '{column}' is outside {worst:g} to {best:g}. State the worst "
+            "and best possible scores, as in --range 0 100 (score_range in Python), or name "
+            "another column with --score."
+        )
+    return min(1.0, max(0.0, score))
+
+
+def _holds_scores(rows: Sequence[Row], column: str) -> bool:
+    """Whether this is a column of scores with a slip in it, and not one of other text."""
+    texts = {row.cells.get(column, "").strip().casefold() for row in rows}
+    return any(_WORDS.get(text) is not None or _NUMBER.fullmatch(text) for text in texts)
+
+
+def _no_scores(sheet: Sheet, tried: Sequence[str]) -> InputError:
+    errors = [row.trial.error for row in sheet.rows if row.trial.error]
+    if len(errors) == len(sheet.rows):
+        return InputError(f"{sheet.source}: every trial failed, as with {quoted(errors[:1])}.")
+    found = f"no score in {quoted(tried)}" if tried else "no column that is plainly the score"
+    return InputError(
+        f"{sheet.source} has {found}. Name one with --score: {quoted(sheet.columns(), 30)}."
+    )

@@ -1,0 +1,59 @@
+"""Give each row of a sheet its id, group, score and outcome."""
+
+from dataclasses import replace
+
+from promptablate.analysis.trials import Outcome, Trial
+from promptablate.errors import InputError
+from promptablate.imported.scores import choose_scores, looks_unscaled
+from promptablate.imported.sheet import Reading, Row, Sheet, clean, find_column, quoted
+
+
+def score_sheet(sheet: Sheet, reading: Reading) -> Sheet:
+    """The sheet with finished trials, and with the columns that were read as its own."""
+    if not sheet.rows:
+        raise InputError(f"{sheet.source} holds no results.")
+    columns = sheet.columns()
+    ids = tuple(find_column(name, columns, sheet.source, "--id") for name in reading.id) or sheet.id
+    group = sheet.group if reading.group is None else None
+    if reading.group:
+        group = find_column(reading.group, columns, sheet.source, "--group")
+    measure, scores = choose_scores(sheet, reading)
+    notes = sheet.notes
+    if looks_unscaled(sheet, measure, reading.score_range):
+        notes += (f"No score in {sheet.name} is above 1. Check that --range holds for it too.",)
+
+    rows: dict[tuple[str, str, str, str, int], Row] = {}
+    for row, score in zip(sheet.rows, scores, strict=True):
+        parts = [clean(row.cells.get(column, "")) for column in ids]
+        if not any(parts):
+            if score is None:
+                continue
+            raise InputError(
+                f"{row.place} has a score but nothing in {quoted(ids)}. Give it an id."
+            )
+        trial = replace(
+            row.trial,
+            id="/".join(part for part in parts if part),
+            group=clean(row.cells.get(group, "")) if group else "",
+            score=score,
+            outcome=_outcome(row.trial, score),
+        )
+        key = (trial.task, trial.model, trial.strategy, trial.id, trial.repeat)
+        if key in rows:
+            raise InputError(
+                f"{row.place}: the id {quoted([trial.id])} was already used at {rows[key].place}. "
+                "For two questions, name every column that tells them apart, as in "
+                "--id subject --id number. For repeats of one, number them in a column 'repeat'."
+            )
+        rows[key] = Row(row.place, {}, trial, row.question, row.content)
+    return replace(
+        sheet, rows=list(rows.values()), id=ids, scores=(measure,), group=group, notes=notes
+    )
+
+
+def _outcome(trial: Trial, score: float | None) -> Outcome:
+    if score is None:
+        return "missing"
+    if score > 0:
+        return "right" if score == 1 else "partial"
+    return trial.outcome if trial.outcome in ("unparsed", "cut_off", "refused") else "wrong"

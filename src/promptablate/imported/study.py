@@ -1,0 +1,120 @@
+"""Put paired sides together as a study."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from promptablate.analysis.design import Design
+from promptablate.analysis.study import ShownQuestion, Study, TaskRecord
+from promptablate.analysis.trials import trials_table
+from promptablate.errors import InputError, did_you_mean
+from promptablate.imported.pairing import pair
+from promptablate.imported.sheet import Reading, Sheet, clean, quoted
+from promptablate.imported.sides import Side, read_sides
+
+
+def study_from_files(
+    paths: Sequence[Path],
+    reading: Reading | None = None,
+    *,
+    strategy: str | None = None,
+    baseline: str | None = None,
+    alpha: float = Design.alpha,
+    margin: float = Design.margin,
+    name: str | None = None,
+) -> Study:
+    """The first side is the baseline unless another is named, here or by the run that made it."""
+    reading = reading or Reading()
+    sides = read_sides(paths, reading, strategy)
+    recorded = [_recorded_baseline(path) for path in paths]
+    names = [side.name for side in sides]
+    if not baseline:
+        baseline = recorded[0] if len(paths) == 1 and recorded[0] in names else names[0]
+    if (baseline := clean(baseline)) not in names:
+        raise InputError(f"No side is named '{baseline}'. {did_you_mean(baseline, names)}")
+    sides.sort(key=lambda side: side.name != baseline)
+    notes = list(_how_it_was_read(sides))
+    return build_study(sides, alpha, margin, name, notes, ids_named=bool(reading.id))
+
+
+def build_study(
+    sides: Sequence[Side],
+    alpha: float,
+    margin: float,
+    name: str | None,
+    notes: Sequence[str] = (),
+    ids_named: bool = True,
+) -> Study:
+    if not 0 < alpha <= 0.5:
+        raise InputError(f"alpha is {alpha:g}. Give a number above 0 and up to 0.5, such as 0.05.")
+    if not 0 <= margin < 1:
+        raise InputError(f"margin is {margin:g}. Give a share below 1, such as 0.02 for 2 points.")
+    sides, pairing_notes = pair(sides, ids_named)
+    baseline, *others = (side.name for side in sides)
+    rows = [row for side in sides for row in side.rows()]
+    questions: dict[str, dict[str, ShownQuestion]] = defaultdict(dict)
+    contents: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in rows:
+        if row.question:
+            questions[row.trial.task].setdefault(row.trial.id, ShownQuestion(row.question))
+        if content := row.content or row.trial.answer:
+            contents[row.trial.task].setdefault(row.trial.id, content)
+    # Two tasks that ask the same questions must not count them twice.
+    first_to_ask: dict[frozenset[tuple[str, str]], str] = {}
+    sources = {t: first_to_ask.setdefault(frozenset(c.items()), t) for t, c in contents.items()}
+    design = Design(
+        baseline,
+        alpha,
+        margin,
+        strategies=(baseline, *others),
+        same_questions={task: source for task, source in sources.items() if task != source},
+    )
+    return Study(
+        name=name or f"{others[0] if len(others) == 1 else 'others'}-vs-{baseline}",
+        design=design,
+        trials=trials_table([row.trial for row in rows]),
+        tasks=tuple(TaskRecord(task, questions=shown) for task, shown in questions.items()),
+        repeats=max(row.trial.repeat for row in rows),
+        notes=tuple(dict.fromkeys([*notes, *pairing_notes])),
+    )
+
+
+def _how_it_was_read(sides: Sequence[Side]) -> Iterator[str]:
+    """Every choice that was made for the user, so that a wrong one shows."""
+    readings: dict[str, dict[str, None]] = defaultdict(dict)
+    for side in sides:
+        runs: dict[tuple[str, str], list[Sheet]] = defaultdict(list)
+        for sheet in side.sheets:
+            groups = f", groups from '{sheet.group}'" if sheet.group else ""
+            said = f"scores from {quoted(sheet.scores)}, ids from {quoted(sheet.id)}{groups}"
+            readings[said][side.name] = None
+            first = sheet.rows[0].trial
+            runs[first.task, first.model].append(sheet)
+            yield from sheet.notes
+        if (most := max(map(len, runs.values()))) > 1:
+            yield f"'{side.name}' is the mean of {most} files, read as repeats."
+        if any(len({sheet.setup for sheet in sheets}) > 1 for sheets in runs.values()):
+            yield f"The runs in '{side.name}' differ in prompt or settings, but count as repeats."
+    for said, names in readings.items():
+        yield f"Read {said}." if len(readings) == 1 else f"For {quoted(names)}, read {said}."
+
+
+def _recorded_baseline(path: Path) -> str | None:
+    """A trials.csv doesn't say how its study was designed, but the results.json beside it does."""
+    trials = path / "trials.csv" if path.is_dir() else path
+    results = trials.with_name("results.json")
+    if trials.name != "trials.csv" or not (trials.is_file() and results.is_file()):
+        return None
+    try:
+        analysis = json.loads(results.read_bytes())
+        stopped = any(row["stopped"] for row in analysis.get("stopping") or ())
+        baseline = str(analysis["comparisons"][0]["baseline"])
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    if stopped:
+        raise InputError(
+            f"{trials} is from a study that stopped early, on which the usual tests find gains "
+            "too easily. Use `promptablate report`, or run it again without early stopping."
+        )
+    return baseline
