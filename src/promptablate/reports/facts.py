@@ -10,9 +10,10 @@ _MOST_OPTIMIZERS = 4
 
 
 def facts(subject: Subject) -> list[str]:
+    idle_first = sorted(subject.study.optimizers, key=lambda r: bool(r.changed and r.calls))
     said = [
         _missing(subject),
-        *(optimizer_facts(subject, r) for r in subject.study.optimizers[:_MOST_OPTIMIZERS]),
+        *(optimizer_facts(subject, r) for r in idle_first[:_MOST_OPTIMIZERS]),
         stopping_facts(subject),
         _what_to_buy(subject),
         sentences(*_usage(subject)),

@@ -55,7 +55,7 @@ def _name(subject: Subject, row: Estimate) -> str:
         return subject.say("word.quoted", name=shortened(row.part, 48))
     if isinstance(row, Effect) and len(row.factors) == 2:
         return subject.say("subject.interaction", first=row.factors[0], last=row.factors[1])
-    return subject.label(row)
+    return subject.cell_name(row) if isinstance(row, Comparison) else subject.label(row)
 
 
 def _named(subject: Subject, rows: Sequence[Estimate]) -> str:
@@ -91,7 +91,8 @@ def _tally(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
         )
 
     if better:
-        yield about("one_helps" if len(better) == 1 else "several_help", better)
+        keys = ["one_helps"] if len(better) == 1 else ["several_help", "largest"]
+        yield from (about(key, better) for key in keys)
     elif len(rows) > 1 and len(worse) < len(rows):
         yield say(f"summary.none_{kind_of(rows[0])}", baseline=subject.baseline)
     if worse:
@@ -105,6 +106,8 @@ def _tally(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
 def _warnings(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
     if doubted := [row for row in rows if row.caveats and row.verdict != "unclear"]:
         yield subject.say("summary.caveat", subject=_named(subject, doubted))
+    if subject.analysis.stopping and any(row.verdict in ("better", "worse") for row in rows):
+        yield subject.say("summary.stopped")
     if interacting := [
         _name(subject, row)
         for row in subject.headline
@@ -224,7 +227,7 @@ def _price(subject: Subject, row: Estimate) -> str:
 
 def _secondary_caveats(subject: Subject) -> Iterator[Paragraph]:
     """A doubtful verdict on one task or model, which the primary table would hide."""
-    if len(subject.tasks) == len(subject.models) == 1:
+    if subject.primary == "comparisons" or len(subject.tasks) == len(subject.models) == 1:
         return
     rows = [row for row in subject.analysis.comparisons if row.caveats and row.verdict != "unclear"]
     for row in rows[:_MOST_SECONDARY]:

@@ -54,7 +54,9 @@ def _evenly(subject: Subject, flipped: pd.DataFrame) -> list[Any]:
         if key not in asked or turns[pair.task][pair.id] < asked[key]:
             piles[key, pair.mean > pair.mean_baseline].append(pair)
     dealt: Iterator[Any] = filter(None, chain.from_iterable(zip_longest(*piles.values())))
-    return sorted(islice(dealt, MOST_FLIPS), key=lambda pair: pair.Index)
+    settled = {key for key, c in subject.comparisons.items() if c.verdict in ("better", "worse")}
+    # Those behind a verdict come first.
+    return sorted(islice(dealt, MOST_FLIPS), key=lambda p: (cell_key(p) not in settled, p.Index))
 
 
 def _flip(

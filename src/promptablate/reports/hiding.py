@@ -1,5 +1,7 @@
 """A study without its questions' text, which may be under copyright."""
 
+import hashlib
+import re
 from dataclasses import replace
 
 from promptablate.analysis.study import Study
@@ -7,23 +9,40 @@ from promptablate.reports.subject import cell_key
 
 # A choice or a number stays. A longer answer may be a piece of the question.
 _LONGEST_ANSWER = 12
+_LONGEST_LABEL = 24
+_QUOTED = re.compile(r"(?<!\w)'(.*?)'(?!\w)")
 
 
 def without_questions(study: Study) -> Study:
     """Replies, errors and what an optimizer wrote go too, as they often quote the question."""
+    questions = {shown.question for task in study.tasks for shown in task.questions.values()}
+
+    def label(text: str) -> str:
+        """Results made elsewhere can have the question itself as its id, or a passage as group."""
+        prose = len(text) > _LONGEST_LABEL and " " in text
+        if text and (prose or text in questions):
+            return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+        return text
+
     trials = study.trials.assign(reply="", error="")
     for name in ("read", "answer"):
         trials[name] = [text if len(text) <= _LONGEST_ANSWER else "" for text in trials[name]]
+    for name in ("id", "group"):
+        trials[name] = [label(text) for text in trials[name]]
+    order = {
+        task: tuple(tuple(map(label, unit)) for unit in units)
+        for task, units in study.design.order.items()
+    }
     optimized = {cell_key(record) for record in study.optimizers}
     return replace(
         study,
+        design=replace(study.design, order=order),
         trials=trials,
         tasks=tuple(replace(task, questions={}) for task in study.tasks),
         cells=tuple(
-            replace(
-                cell, example_prompt="", prompt="" if cell_key(cell) in optimized else cell.prompt
-            )
+            replace(cell, example_prompt="", prompt=cell.prompt * (cell_key(cell) not in optimized))
             for cell in study.cells
         ),
         optimizers=tuple(replace(r, instruction="", examples=()) for r in study.optimizers),
+        notes=tuple(_QUOTED.sub(lambda found: f"'{label(found[1])}'", n) for n in study.notes),
     )

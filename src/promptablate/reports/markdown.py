@@ -18,11 +18,11 @@ from promptablate.reports.document import (
 from promptablate.reports.text import one_line, printable
 from promptablate.reports.wording import Wording
 
-# Markup, maths, templates' braces, bare links, emoji codes, and what opens a list.
-_SPECIAL = re.compile(r"[\\`*_\[\]|$#{}]|:(?=\S)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= |$)", re.I)
-# Not every Markdown lets a backslash escape these.
-_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "~": "&#126;", "@": "&#64;"})
-_LIST_NUMBER = re.compile(r"\d+")
+# Markup, maths, templates' braces, bare links and emoji codes.
+_SPECIAL = re.compile(r"[\\`*_\[\]|$#{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+# Not every Markdown lets a backslash escape these. A tilde between spaces strikes nothing out.
+_ENTITY = re.compile(r"@|(?<! )~|~(?! )")
+_LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=[ -]|$)")
 # Jekyll and Hugo run these even inside a code block.
 _TEMPLATE_TAG = re.compile(r"\{[{%]")
 
@@ -34,14 +34,12 @@ def markdown(document: Document, say: Wording) -> str:
 
 
 def escape(text: str) -> str:
-    text = one_line(text)
-
-    def escaped(match: re.Match[str]) -> str:
-        after_number = match[0] in ".)" and text[match.start() - 1].isdigit()
-        harmless = after_number and not _LIST_NUMBER.fullmatch(text, 0, match.start())
-        return match[0] if harmless else f"\\{match[0]}"
-
-    return _SPECIAL.sub(escaped, text).translate(_ENTITIES)
+    text = html.escape(_SPECIAL.sub(r"\\\g<0>", one_line(text)), quote=False)
+    text = _ENTITY.sub(lambda match: f"&#{ord(match[0])};", text)
+    if text.count("$") > 1:
+        # GitHub finds maths after it has undone backslashes, and asks for this instead.
+        text = text.replace(r"\$", r"<span>\$</span>")
+    return _LIST_MARKER.sub(r"\1\\\2", text)
 
 
 def _block(block: Block, say: Wording) -> str:

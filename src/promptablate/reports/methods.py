@@ -29,7 +29,7 @@ def methods(subject: Subject) -> Paragraph:
         "level": subject.level,
         "alpha": f"{study.design.alpha:g}",
         "margin": subject.margin,
-        "method": stopping[0].method if stopping else "",
+        "method": subject.stopping_method,
         "version": version("promptablate"),
         "seed": study.design.seed,
     }

@@ -90,7 +90,10 @@ def _opening(subject: Subject) -> Iterator[Block]:
 
 
 def _secondary(subject: Subject) -> Iterator[Block]:
-    """For an ablation, the pooled gains are its parts seen from the other side."""
+    if subject.primary != "parts" and subject.analysis.parts:
+        blocks = [gains_figure(subject, "parts"), tables.estimates(subject, "parts")]
+        yield from _section(subject, "parts", blocks)
+    # An ablation's pooled gains are its parts, seen from the other side.
     if subject.primary not in ("pooled", "parts"):
         yield from _section(subject, "pooled", [tables.estimates(subject, "pooled")])
     if subject.primary != "comparisons" and subject.comparisons and not subject.mirrors_parts:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 from promptablate.analysis.study import CellRecord
 from promptablate.reports.document import Block, Diff, DiffLine, Listing, Paragraph
@@ -122,8 +121,13 @@ def _changes(gone: Sequence[str], come: Sequence[str]) -> list[DiffLine]:
 
 
 def _shared_ends(old: str, new: str) -> tuple[int, int]:
-    head = len(commonprefix([old, new]))
-    return head, len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _shared_start(old, new)
+    return head, _shared_start(old[head:][::-1], new[head:][::-1])
+
+
+def _shared_start(old: str, new: str) -> int:
+    differing = (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(old), len(new)))
 
 
 def _brief(line: str) -> str:

@@ -14,8 +14,11 @@ from promptablate.analysis.trials import Trial, trials_table
 from promptablate.errors import InputError, did_you_mean
 from promptablate.reports.folder import write_atomically
 from promptablate.reports.paths import file_name
+from promptablate.workspace import find_workspace
+from promptablate.yamlfile import read_yaml
 
 FORMAT = 1
+_STUDIES = Path(".promptablate", "studies")
 
 
 def save_study(study: Study, workspace: Path) -> None:
@@ -43,8 +46,31 @@ def load_study(workspace: Path, name: str) -> Study:
         ) from error
 
 
+def find_study(experiment: str) -> tuple[Path, Study]:
+    """The workspace and the saved study for an experiment's file, its name, or its report."""
+    path = Path(experiment)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        workspace, name = find_workspace(path), _name_in(path)
+        return workspace, load_study(workspace, name)
+    if path.parent.name == "analysis" and path.is_dir():
+        path = path.resolve()
+        return path.parents[1], load_study(path.parents[1], path.name)
+    here = Path.cwd()
+    workspace = next((up for up in (here, *here.parents) if (up / _STUDIES).is_dir()), here)
+    return workspace, load_study(workspace, experiment)
+
+
+def _name_in(experiment_file: Path) -> str:
+    """Nothing else in the file is checked: its tasks and keys may be long gone."""
+    file = read_yaml(experiment_file)
+    name = file.value.get("name") if isinstance(file.value, dict) else None
+    if name and not isinstance(name, str):
+        raise InputError(f"{file.place('name')}: the name must be one piece of text.")
+    return experiment_file.stem if name in (None, "", "~", "null") else str(name)
+
+
 def _path(workspace: Path, name: str) -> Path:
-    return workspace / ".promptablate" / "studies" / f"{file_name(name)}.json"
+    return workspace / _STUDIES / f"{file_name(name)}.json"
 
 
 def _plain(value: Any) -> Any:

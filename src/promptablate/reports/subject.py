@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
+from promptablate.analysis.betting import METHOD
 from promptablate.analysis.results import (
     Analysis,
     Comparison,
@@ -69,13 +70,19 @@ class Subject:
         return setting(self.study.design.target_gain)
 
     @property
+    def stopping_method(self) -> str:
+        method = next((row.method for row in self.analysis.stopping), "")
+        return self.say("methods.betting") if method == METHOD else method
+
+    @property
     def primary(self) -> str:
         """The name of the table that the findings rest on."""
-        return "parts" if self.analysis.parts else self.analysis.primary
+        ablation = 0 < len(self.analysis.parts) == len(self.analysis.headline)
+        return "parts" if ablation else self.analysis.primary
 
     @property
     def headline(self) -> tuple[Estimate, ...]:
-        return self.analysis.parts or self.analysis.headline
+        return self.analysis.parts if self.primary == "parts" else self.analysis.headline
 
     @property
     def mirrors_parts(self) -> bool:
@@ -104,7 +111,9 @@ class Subject:
 
     @cached_property
     def questions(self) -> int:
-        return len(self.study.trials[["task", "id"]].drop_duplicates())
+        same, trials = self.study.design.same_questions, self.study.trials
+        asked = trials[["task", "id"]].drop_duplicates().itertuples(index=False)
+        return len({(same.get(task, task), id_) for task, id_ in asked})
 
     @property
     def scope(self) -> str:
@@ -115,7 +124,7 @@ class Subject:
             pieces.append(say("word.repeats", n=repeats))
         for key, names in ("tasks", self.tasks), ("models", self.models):
             pieces += [say(f"word.{key}", n=len(names))] if len(names) > 1 else names
-        return ", ".join(piece for piece in pieces if piece not in ("", self.study.name))
+        return " · ".join(piece for piece in pieces if piece not in ("", self.study.name))
 
     @cached_property
     def _trial_costs(self) -> dict[Any, float]:

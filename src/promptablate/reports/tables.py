@@ -224,9 +224,9 @@ def categories(subject: Subject) -> Table:
         groups.setdefault(group(row), []).append(row)
     fields: list[_Field[Any]] = [
         _strategy(),
-        _Field("n", lambda row: f"{row.n:,}"),
+        _Field("n", lambda row: f"{row.n:,}", minor=True),
         _Field("score", lambda row: percent(row.score)),
-        _Field("interval", lambda row: say.score_range(row.low, row.high)),
+        _Field("interval", lambda row: say.score_range(row.low, row.high), minor=True),
         _Field("gain", lambda row: signed(row.gain) * (row.gain is not None)),
         _Field(
             "interval",
@@ -282,5 +282,5 @@ def stopping(subject: Subject) -> Table:
         _Field("asked", lambda row: f"{row.questions_asked:,} / {row.questions_planned:,}"),
         _Field("stopped", lambda row: say("word.yes" if row.stopped else "word.no"), numeric=False),
     ]
-    caption = say("caption.stopping", method=rows[0].method) if rows else ""
+    caption = say("caption.stopping", method=subject.stopping_method)
     return _table(subject, "stopping", rows, fields, caption=caption, group=subject.place)

@@ -57,6 +57,8 @@ def _tables(subject: Subject) -> Iterator[tuple[str, Table]]:
     yield say("heading.models"), tables.model_ranks(subject)
     yield say("heading.optimizers"), tables.optimizers(subject)
     yield say("heading.stopping"), tables.stopping(subject)
+    if subject.primary != "parts":
+        yield say("heading.parts"), tables.estimates(subject, "parts")
     if secondary:
         yield say(f"heading.{subject.primary}"), tables.estimates(subject, subject.primary)
 

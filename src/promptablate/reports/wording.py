@@ -11,6 +11,8 @@ from promptablate.errors import InputError, did_you_mean
 from promptablate.reports.language import Lang
 
 ABSENT = "–"
+# So that 31.25 is shown as 31.3, as a reader would round it.
+_HALF_UP = 1e-9
 
 
 class Wording(Formatter):
@@ -54,12 +56,12 @@ def _phrases(lang: str) -> dict[str, dict[str, str]]:
 
 
 def percent(share: float | None) -> str:
-    return ABSENT if share is None else f"{100 * share:.1f}"
+    return ABSENT if share is None else f"{100 * share + _HALF_UP:.1f}"
 
 
 def points(gain: float) -> str:
     """A gain's size. One that is not zero is not shown as 0.0, which would hide its side."""
-    size = abs(100 * gain)
+    size = abs(100 * gain) + _HALF_UP
     return f"{size:.2f}" if 0.005 <= size < 0.05 else f"{size:.1f}"
 
 

@@ -28,7 +28,7 @@ from promptablate.reports.text import one_line, shortened, wrapped
 WIDTH = 440
 LEFT, RIGHT = 10, WIDTH - 10
 TEXT, SMALL = 13.0, 12.0
-INK, MUTED, RULE, BAND, PAPER = "#1c2330", "#596273", "#dfe3e9", "#e9ecf0", "#ffffff"
+INK, MUTED, RULE, BAND, PAPER = "#1c2330", "#4b5464", "#dfe3e9", "#e9ecf0", "#ffffff"
 
 Point = tuple[float, float]
 Align = Literal["left", "centre", "right"]
@@ -167,6 +167,5 @@ class Canvas:
             else:
                 pen.set_foreground(item.edge or PAPER)
                 pen.set_linewidth(item.thickness)
-                renderer.draw_path(
-                    pen, item.path, upright, item.fill and to_rgba(item.fill) or None
-                )
+                fill = to_rgba(item.fill) if item.fill else None
+                renderer.draw_path(pen, item.path, upright, fill)

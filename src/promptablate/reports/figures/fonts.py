@@ -22,7 +22,8 @@ def width(text: str, size: float, bold: bool = False) -> float:
 @cache
 def _glyph(character: str, bold: bool) -> tuple[Path, str, float]:
     """A character's font, what is drawn for it, and its width at size 1."""
-    for path, font in _fonts(bold):
+    # Korean fonts draw a backslash as the won sign.
+    for path, font in _fonts(bold)[character == "\\" :]:
         if font.get_char_index(ord(character)):
             return path, character, font.load_char(ord(character)).linearHoriAdvance / 65536 / 100
     return _glyph("□", bold)

@@ -71,6 +71,8 @@ def gains_figure(subject: Subject, name: str) -> Figure:
     canvas.text(scale(0) - 6, canvas.y + 6, say(f"{prefix}left"), SMALL, MUTED, align="right")
     canvas.text(scale(0) + 6, canvas.y + 6, say(f"{prefix}right"), SMALL, MUTED)
     canvas.y += 18
+    if any(row.verdict == "unclear" and (row.low or 0) * (row.high or 0) > 0 for row in rows):
+        canvas.write(say("figure.unconfirmed"), colour=MUTED)
     if footnote := caveat_footnote(subject, rows):
         canvas.write(footnote, colour=MUTED)
     _say_if_cut(subject, canvas, len(getattr(subject.analysis, name)))

@@ -17,11 +17,11 @@ from promptablate.reports.figures.canvas import (
 )
 from promptablate.reports.figures.palette import VERDICTS, tint
 from promptablate.reports.subject import CellKey, Subject
-from promptablate.reports.wording import ABSENT
+from promptablate.reports.wording import ABSENT, percent
 
 _MOST_COLUMNS = 6
 _MOST_CELLS = 480
-_WIDEST_LABEL = 158
+_WIDEST_LABEL = 168
 _DARKEST = "#00497a"
 
 
@@ -88,7 +88,7 @@ def _cell(
     strength = 0.05 + 0.95 * score**1.5
     canvas.box(x + 1, canvas.y + 1, x + width - 1, canvas.y + height - 1, tint(_DARKEST, strength))
     colour = PAPER if strength > 0.62 else INK
-    label = f"{100 * score:.{int(width >= 56)}f}"
+    label = percent(score) if width >= 56 else str(int(100 * score + 0.5))
     comparison = subject.comparisons.get(key)
     settled = comparison is not None and comparison.verdict in ("better", "worse")
     canvas.text(centre - 5 * settled, middle, label, TEXT, colour, True, "centre")

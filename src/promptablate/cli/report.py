@@ -1,0 +1,39 @@
+"""`promptablate report`: the report again, from stored results."""
+
+from typing import Annotated
+
+import typer
+
+from promptablate.reports.language import Lang
+
+
+def command(
+    experiment: Annotated[str, typer.Argument(help="An experiment's file, or its name.")],
+    lang: Annotated[Lang, typer.Option(help="The language of the report.")] = Lang.en,
+    hide_questions: Annotated[
+        bool, typer.Option("--hide-questions", help="Leave question text out of the report.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+) -> None:
+    """Write an experiment's report again, with no call and no API key.
+
+    It shows the experiment as it last ran, and goes to analysis/NAME.
+    """
+    from rich.console import Console
+
+    from promptablate.analysis.analyse import analyse
+    from promptablate.reports.exports import results_json
+    from promptablate.reports.paths import report_folder
+    from promptablate.reports.saved import find_study
+    from promptablate.reports.terminal import print_result
+    from promptablate.reports.write import write_report
+
+    workspace, study = find_study(experiment)
+    analysis = analyse(study.trials, study.design)
+    if as_json:
+        typer.echo(results_json(analysis))
+    else:
+        print_result(study, analysis, Console(), lang)
+    folder = report_folder(workspace, study.name)
+    write_report(study, analysis, folder, lang, hide_questions)
+    typer.echo(f"Report: {folder}", err=True)
