@@ -58,6 +58,17 @@ def test_missing_score_exits_with_1():
     assert compare("old.csv new.csv").exit_code == 1
 
 
+def test_hidden_questions_reach_no_file_of_the_report():
+    for name, score in ("old", 0), ("new", 1):
+        Path(f"{name}.csv").write_text(f"n,question,score\n1,Secret riddle?,{score}\n")
+    with pytest.raises(InputError, match="cannot be hidden"):
+        compare("old.csv new.csv --hide-questions")
+    for flag, shown in ("", True), ("--hide-questions", False):
+        compare(f"old.csv new.csv --id n {flag}")
+        files = [file for file in Path("analysis").rglob("*") if file.is_file()]
+        assert any(b"Secret riddle" in file.read_bytes() for file in files) == shown
+
+
 def test_report_replaces_neither_its_input_nor_an_experiments_report():
     compare("old.csv new.csv --name first")
     with pytest.raises(InputError, match="its own input"):

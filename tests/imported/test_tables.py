@@ -30,6 +30,7 @@ def scores(compare, write):
         "번호,정답 여부\n1,O\n2,X\n3,-\n합계,1\n",
         "id,accuracy\n1,100%\n2,0 %\n3,\n,50%\n",
         "id,score\nAverage,0.5\n1,1\n2,0\n3,\n",
+        "id,score\n-,-\n1,１\n2,０．０\n3,\n```\n",
         ",id,score\n0,1,1\n1,2,0\n2,3,\n",
         "problem,answer,model_answer,model_reasoning,correct\n1,3,3.0,a,True\n2,1,,,False\n3,1,,,\n",
     ],

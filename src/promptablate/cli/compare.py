@@ -78,6 +78,9 @@ def command(
         margin=margin,
         name=name,
     )
+    shown = (item for task in study.tasks for item in task.questions.items())
+    if hide_questions and any(key == each.question for key, each in shown):
+        raise InputError("The questions' text is their id, so it cannot be hidden. Name an --id.")
     workspace = Path()
     folder = report_folder(workspace, study.name)
     _refuse_to_replace(study, workspace, folder, results)

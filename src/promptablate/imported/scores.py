@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from promptablate.errors import InputError
 from promptablate.imported.sheet import Reading, Row, Sheet, find_column, quoted
@@ -72,7 +73,7 @@ def looks_unscaled(sheet: Sheet, column: str, score_range: tuple[float, float] |
 def _score(row: Row, column: str, score_range: tuple[float, float] | None) -> float | None:
     if row.trial.outcome == "missing":
         return None
-    text = row.cells.get(column, "").strip().casefold().replace("−", "-")
+    text = normalize("NFKC", row.cells.get(column, "")).strip().casefold().replace("−", "-")
     worst, best = score_range or (0, 1)
     # Words and percentages have a range of their own, and take only its direction from the user.
     downwards = worst > best

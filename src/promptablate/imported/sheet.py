@@ -77,7 +77,8 @@ class Sheet:
 def unscored(**known: Any) -> Trial:
     """A trial with what its file says of it. `outcome` is why it failed, should it score 0."""
     blank: dict[str, Any] = dict.fromkeys(("task", "model", "strategy", "id"), "")
-    return Trial(**blank | {"repeat": 1, "outcome": "wrong", "score": None} | known)
+    blank.update({"repeat": 1, "outcome": "wrong", "score": None}, **known)
+    return Trial(**blank)
 
 
 def find_column(name: str, columns: Sequence[str], source: str, flag: str) -> str:

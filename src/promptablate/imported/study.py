@@ -83,6 +83,7 @@ def build_study(
 def _how_it_was_read(sides: Sequence[Side]) -> Iterator[str]:
     """Every choice that was made for the user, so that a wrong one shows."""
     readings: dict[str, dict[str, None]] = defaultdict(dict)
+    repeats = []
     for side in sides:
         runs: dict[tuple[str, str], list[Sheet]] = defaultdict(list)
         for sheet in side.sheets:
@@ -93,9 +94,11 @@ def _how_it_was_read(sides: Sequence[Side]) -> Iterator[str]:
             runs[first.task, first.model].append(sheet)
             yield from sheet.notes
         if (most := max(map(len, runs.values()))) > 1:
-            yield f"'{side.name}' is the mean of {most} files, read as repeats."
+            repeats.append(f"{most} in '{side.name}'")
         if any(len({sheet.setup for sheet in sheets}) > 1 for sheets in runs.values()):
             yield f"The runs in '{side.name}' differ in prompt or settings, but count as repeats."
+    if repeats:
+        yield f"Files in one folder are averaged as repeats: {', '.join(repeats)}."
     for said, names in readings.items():
         yield f"Read {said}." if len(readings) == 1 else f"For {quoted(names)}, read {said}."
 

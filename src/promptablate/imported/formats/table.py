@@ -59,10 +59,7 @@ def read_results(path: Path, reading: Reading) -> Sheet:
     lines, totals = _without_totals(lines, ids)
     header = {column_key(column): column for _, cells in lines for column in cells}
     columns = _trial_columns(header) | _cell_columns(lines, ids, header)
-    # In the CSAT results `problem` is a number; elsewhere it is the question.
-    question = header.get("question") or (
-        header.get("problem") not in ids and header.get("problem")
-    )
+    question = header.get("question") or header.get("problem")
     csat = header.keys() >= _CSAT and _CSAT_NAME.fullmatch(clean(path.stem))
     known = csat.groupdict() if csat else {}
     rows = []
@@ -71,6 +68,8 @@ def read_results(path: Path, reading: Reading) -> Sheet:
         if "read" in columns and not trial.read:
             trial = replace(trial, outcome="unparsed")
         text = cells.get(question, "") if question else ""
+        # In the CSAT results, `problem` is only a number or a file's name.
+        text = text if len(text.split()) > 1 else ""
         rows.append(Row(place, cells, trial, text, " ".join(text.split())))
     return Sheet(
         str(path),
@@ -126,7 +125,7 @@ def _id_columns(path: Path, lines: Sequence[Line], reading: Reading) -> tuple[st
 def _without_totals(lines: Sequence[Line], ids: Sequence[str]) -> tuple[list[Line], int]:
     def is_question(cells: Mapping[str, str]) -> bool:
         labels = (cells.get(column, "").strip(" :").casefold() for column in ids)
-        return any(label and label not in _TOTALS for label in labels)
+        return any(re.search(r"\w", label) and label not in _TOTALS for label in labels)
 
     questions = [index for index, (_, cells) in enumerate(lines) if is_question(cells)]
     kept = list(lines[questions[0] : questions[-1] + 1] if questions else lines)
