@@ -1,113 +1,167 @@
-"""Attention keys and values for a batch that rows join and leave while it runs.
+"""One pass of a model over many sequences, with no padding.
 
-Rows are padded on the left, so all write their next token in the same column, and the model's own
-masks, sliding windows included, stay right.
+The new tokens of all sequences are laid end to end, so that the weights are read once for all.
+Only attention, which this file supplies to the model, treats them one sequence at a time.
 """
 
-import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from transformers.cache_utils import Cache, DynamicLayer
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-# One row's keys and values: each layer's two tensors in turn, of shape (heads, tokens, size).
-Past = list[torch.Tensor]
-# Columns allocated ahead, so that a step writes in place and does not copy all that came before.
-SPARE_COLUMNS = 64
+ATTENTION = "promptablate"
 
 
-class Batch:
-    def __init__(self, model: Any, empty: Past) -> None:
+@dataclass(eq=False)
+class Past:
+    """One sequence's attention keys and values."""
+
+    capacity: int
+    # Tokens held, those of a pass that is under way included.
+    length: int = 0
+    # Where the first tokens come from. It may be filled earlier in the same pass.
+    source: "Past | None" = None
+    # By layer, each of shape (1, heads, capacity, size).
+    layers: dict[int, tuple[torch.Tensor, torch.Tensor]] = field(default_factory=dict)
+
+    def extend(
+        self, layer: int, keys: torch.Tensor, values: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        count = keys.shape[2]
+        start = self.length - count
+        if layer not in self.layers:
+            shape = (1, keys.shape[1], self.capacity)
+            self.layers[layer] = (
+                keys.new_empty(*shape, keys.shape[3]),
+                values.new_empty(*shape, values.shape[3]),
+            )
+            if self.source:
+                for mine, theirs in zip(self.layers[layer], self.source.layers[layer], strict=True):
+                    mine[:, :, :start] = theirs[:, :, :start]
+        all_keys, all_values = self.layers[layer]
+        all_keys.narrow(2, start, count).copy_(keys)
+        all_values.narrow(2, start, count).copy_(values)
+        return all_keys.narrow(2, 0, self.length), all_values.narrow(2, 0, self.length)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The tokens that end `past` once this pass is over."""
+
+    past: Past
+    tokens: list[int]
+
+
+class PackedModel:
+    def __init__(self, model: Any, layers: Sequence[Any]) -> None:
         self._model = model
-        self.buffers = [tensor[None] for tensor in empty]
-        # Tokens in each row. Every row ends just before column `_end`.
-        self.lengths: list[int] = []
-        self._end = 0
-        self._cache = Cache(layers=[_Layer(self, index) for index in range(0, len(empty), 2)])
-
-    @property
-    def width(self) -> int:
-        return max(self.lengths, default=0)
-
-    def add(self, pasts: Sequence[Past], spare: int = SPARE_COLUMNS) -> None:
-        lengths = [past[0].shape[1] for past in pasts]
-        rows = len(self.lengths) + len(pasts)
-        if rows > len(self.buffers[0]) or max(lengths) > self._end:
-            self._reallocate(rows, max(self.width, *lengths), spare)
-        for past, length in zip(pasts, lengths, strict=True):
-            self._write(len(self.lengths), past)
-            self.lengths.append(length)
-
-    def remove(self, row: int) -> None:
-        """The last row takes its place."""
-        last = len(self.lengths) - 1
-        if row != last:
-            self._write(row, self.past(last))
-            self.lengths[row] = self.lengths[last]
-        self.lengths.pop()
-
-    def past(self, row: int) -> Past:
-        """A view, good until the batch next changes."""
-        return [
-            buffer[row, :, self._end - self.lengths[row] : self._end] for buffer in self.buffers
-        ]
-
-    def advance(self, tokens: Sequence[Sequence[int]]) -> torch.Tensor:
-        """Feeds each row its tokens, and returns the logits of what comes next.
-
-        Only a row that is still empty may have fewer tokens than the others.
-        """
-        count, device = max(map(len, tokens)), self._model.device
-        if self._end + count > self.buffers[0].shape[2]:
-            self._reallocate(len(self.lengths), self.width, count + SPARE_COLUMNS)
-        lengths = [length + len(new) for length, new in zip(self.lengths, tokens, strict=True)]
-        columns = torch.arange(-self.width - count, 0, device=device)
-        positions = columns + torch.tensor(lengths, device=device)[:, None]
-        padded = [[0] * (count - len(new)) + list(new) for new in tokens]
-        output = self._model(
-            input_ids=torch.tensor(padded, device=device),
-            attention_mask=positions >= 0,
-            position_ids=positions[:, -count:].clamp(min=0),
-            cache=self._cache,
-            use_cache=True,
-            logits_to_keep=1,
+        self._windows = [getattr(layer, "sliding_window", None) for layer in layers]
+        self.token_bytes: int = sum(
+            tensor[0, :, 0].nbytes for layer in layers for tensor in (layer.keys, layer.values)
         )
-        self.lengths, self._end = lengths, self._end + count
-        logits: torch.Tensor = output.logits[:, -1]
+
+    def advance(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        """The logits of what follows each piece."""
+        device = self._model.device
+        counts = [len(piece.tokens) for piece in pieces]
+        tokens = [token for piece in pieces for token in piece.tokens]
+        positions = [
+            at for p in pieces for at in range(p.past.length - len(p.tokens), p.past.length)
+        ]
+        output = self._model(
+            input_ids=torch.tensor([tokens], device=device),
+            position_ids=torch.tensor([positions], device=device),
+            logits_to_keep=torch.tensor(counts, device=device).cumsum(0) - 1,
+            use_cache=False,
+            packed=_Pass([piece.past for piece in pieces], counts, self._windows),
+        )
+        for piece in pieces:
+            piece.past.source = None
+        logits: torch.Tensor = output.logits[0]
         return logits
 
-    def extend(self, index: int, states: torch.Tensor) -> torch.Tensor:
-        """Writes one layer's new keys or values, and returns them after the earlier ones."""
-        rows, end = self.buffers[index][: len(self.lengths)], self._end + states.shape[2]
-        rows[:, :, self._end : end] = states
-        return rows[:, :, self._end - self.width : end]
 
-    def _write(self, row: int, past: Past) -> None:
-        for buffer, tensor in zip(self.buffers, past, strict=True):
-            buffer[row, :, self._end - tensor.shape[1] : self._end] = tensor
+def pack_model(model: Any) -> PackedModel | None:
+    """None for a model that needs more than plain or sliding attention, such as Mamba."""
+    config = model.config.get_text_config()
+    rope = str(getattr(config, "rope_parameters", ""))
+    # These kinds of position depend on the longest sequence in the pass.
+    if "longrope" in rope or "dynamic" in rope or getattr(config, "attention_chunk_size", None):
+        return None
+    tokens = [1, 2, 3, 4]
+    native = model(torch.tensor([tokens], device=model.device), use_cache=True)
+    layers = getattr(native.get("cache"), "layers", [])
+    if {type(layer) for layer in layers} - {DynamicLayer, DynamicSlidingWindowLayer} or not layers:
+        return None
+    own_attention = model.config._attn_implementation
+    try:
+        model.set_attn_implementation(ATTENTION)
+        packed = PackedModel(model, layers)
+        # Architectures vary, so the model must show that it works this way.
+        past = Past(4, length=3)
+        packed.advance([Piece(past, tokens[:3])])
+        past.length = 4
+        logits = packed.advance([Piece(Past(2, length=2), [5, 6]), Piece(past, tokens[3:])])[1]
+        expected = native.logits[0, -1].float()
+        tolerance = 1e-3 if model.dtype == torch.float32 else 0.1
+        if len(past.layers) == len(layers) and (
+            (logits - expected).norm() <= tolerance * expected.norm()
+        ):
+            return packed
+    except Exception:  # Whatever the reason, the model still runs in its own way.
+        pass
+    model.set_attn_implementation(own_attention)
+    return None
 
-    def _reallocate(self, rows: int, end: int, spare: int) -> None:
-        used, width = len(self.lengths), self.width
-        for index, old in enumerate(self.buffers):
-            # Zeros, because masked padding must still be finite.
-            new = old.new_zeros(rows + used // 4, old.shape[1], end + spare, old.shape[3])
-            new[:used, :, end - width : end] = old[:used, :, self._end - width : self._end]
-            self.buffers[index] = new
-        self._end = end
+
+@dataclass(frozen=True)
+class _Pass:
+    pasts: Sequence[Past]
+    counts: list[int]
+    # By layer, how many tokens back its attention sees, if not all.
+    windows: Sequence[int | None]
 
 
-class _Layer(DynamicLayer):  # type: ignore[no-untyped-call]
-    def __init__(self, batch: Batch, index: int) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        # Weak, so that a batch's memory is freed the moment that it is dropped.
-        self._batch, self._index = weakref.proxy(batch), index
+def _attention(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    *,
+    packed: _Pass,
+    scaling: float | None = None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    if any(options.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
+        raise NotImplementedError
+    layer, heads, key_heads = module.layer_idx, query.shape[1], key.shape[1]
+    window, outputs = packed.windows[layer], []
+    split = (tensor.split_with_sizes(packed.counts, 2) for tensor in (query, key, value))
+    for past, queries, new_keys, new_values in zip(packed.pasts, *split, strict=True):
+        keys, values = past.extend(layer, new_keys, new_values)
+        count = queries.shape[2]
+        if window:
+            keys, values = keys[:, :, 1 - window - count :], values[:, :, 1 - window - count :]
+        if count == 1:
+            # Heads that share keys go as one head's queries, so the keys are read once.
+            queries = queries.reshape(1, key_heads, heads // key_heads, -1)
+            output = scaled_dot_product_attention(queries, keys, values, scale=scaling)
+            outputs.append(output.reshape(1, 1, heads, -1))
+            continue
+        before = keys.shape[2] - count
+        seen = torch.ones(count, keys.shape[2], dtype=torch.bool, device=keys.device).tril_(before)
+        if window:
+            seen.triu_(before - window + 1)
+        output = scaled_dot_product_attention(
+            queries, keys, values, seen, scale=scaling, enable_gqa=heads != key_heads
+        )
+        outputs.append(output.transpose(1, 2))
+    return torch.cat(outputs, 1), None
 
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        extend = self._batch.extend
-        return extend(self._index, key_states), extend(self._index + 1, value_states)
 
-    def get_seq_length(self) -> int:
-        return int(self._batch.width)
+AttentionInterface.register(ATTENTION, _attention)

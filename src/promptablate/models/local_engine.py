@@ -1,28 +1,23 @@
 """Continuous batching: between any two tokens, new calls join the batch and finished ones leave."""
 
-import inspect
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
 import torch
-from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from promptablate.models.call import CallError, Fault, Reply, Request
-from promptablate.models.local_batch import Batch, Past
+from promptablate.models.local_batch import PackedModel, Past, Piece, pack_model
 from promptablate.models.local_load import load, pack_weights
-from promptablate.models.local_prefixes import Prefixes, shared_length
 from promptablate.models.local_text import Chat, Generation
 
-MOST_ROWS = 64
-# Prompt tokens in one pass through the model. More would be no faster on a CPU.
+MOST_CALLS = 64
+KEPT_PROMPTS = 16
+# Tokens in one pass through the model. More would be no faster on a CPU.
 PASS_TOKENS = 512
 GPU_PASS_TOKENS = 4096
 CPU_CACHE_BYTES = 3 << 30
-# A prompt waits a pass for another that would spare it this many tokens.
-WORTH_SHARING = 16
-# Reading prompts costs a pass however few they are, so a lone one waits a few tokens for company.
-PATIENCE_STEPS = 4
 
 
 class Engine:
@@ -30,11 +25,13 @@ class Engine:
 
     @torch.inference_mode()
     def __init__(self, model_id: str, interrupted: Callable[[], bool]) -> None:
-        model, tokenizer = load(model_id)
-        self._chat = Chat(model_id, model, tokenizer)
+        model, tokenizer, name = load(model_id)
+        self._chat = Chat(name, model, tokenizer)
         self._waiting: list[Generation] = []
-        empty = _empty_past(model)
-        self._runner = _Batched(model, empty) if empty else _OneByOne(model)
+        self._runner: _Batched | _OneByOne = _OneByOne(model)
+        if packed := pack_model(model):
+            pack_weights(model)
+            self._runner = _Batched(packed, model.device)
 
         def check(*_: object) -> None:
             if interrupted():
@@ -71,92 +68,72 @@ class Engine:
 
 
 class _Batched:
-    def __init__(self, model: Any, empty: Past) -> None:
-        pack_weights(model)
-        self._model, self._empty = model, empty
-        on_cuda = model.device.type == "cuda"
+    def __init__(self, model: PackedModel, device: torch.device) -> None:
+        self._model = model
+        on_cuda = device.type == "cuda"
         budget = torch.cuda.mem_get_info()[0] // 2 if on_cuda else CPU_CACHE_BYTES
-        token_bytes = sum(t.shape[0] * t.shape[2] * t.element_size() for t in empty)
-        self._most_tokens = budget // token_bytes
+        self._most_tokens = budget // model.token_bytes
         self._pass_tokens = GPU_PASS_TOKENS if on_cuda else PASS_TOKENS
-        self._prefixes = Prefixes(empty, self._most_tokens // 4)
-        self._waited = 0
         self.reset()
 
     def reset(self) -> None:
-        # In the order of the batch's rows.
-        self.running: list[Generation] = []
-        self._batch = Batch(self._model, self._empty)
+        self.running: dict[Generation, Past] = {}
+        # Calls that have ended, oldest first, kept for the prefixes that they may share.
+        self._ended: deque[tuple[list[int], Past]] = deque(maxlen=KEPT_PROMPTS)
 
     def step(self, waiting: list[Generation]) -> None:
-        joining = self._that_fit(waiting)
-        if joining and (len(joining) * 8 > len(self.running) or self._waited >= PATIENCE_STEPS):
-            self._waited = 0
-            group = self._group(joining)
-            waiting[:] = [call for call in waiting if call not in group]
-            self.running += group
-            logits = self._read_prompts(group)
-        elif self.running:
-            self._waited += bool(joining)
-            logits = self._batch.advance([call.tokens[-1:] for call in self.running])
-        else:
+        """One pass: a token for every reply under way, and the next stretch of unread prompts."""
+        pieces: dict[Generation, Piece] = {}
+        room = self._pass_tokens
+        for call in list(self.running):
+            room -= self._plan(call, room, pieces)
+        while waiting and room > 0 and self._make_room(waiting[0]):
+            call = waiting.pop(0)
+            self.running[call] = self._start(call)
+            room -= self._plan(call, room, pieces)
+        if not pieces:
             return
-        first = len(self.running) - len(logits)
-        ended = _take_tokens(self.running[first:], logits)
-        for row in reversed([first + index for index in ended]):
-            self._batch.remove(row)
-            self.running[row] = self.running[-1]
-            self.running.pop()
-        if not self.running:
-            self.reset()
+        logits = self._model.advance(list(pieces.values()))
+        likeliest = logits.max(-1).indices.tolist()
+        for row, (call, piece) in enumerate(pieces.items()):
+            if piece.past.length >= len(call.prompt):
+                call.take(call.sample(logits[row]) if call.request.temperature else likeliest[row])
+            if call.future.done():
+                self._ended.append((call.prompt, self.running.pop(call)))
 
-    def _that_fit(self, waiting: list[Generation]) -> list[Generation]:
-        """The first in line, while the padded batch at its longest stays within its memory."""
-        calls = list(self.running)
-        longest = max((len(call.prompt) + call.limit for call in calls), default=0)
-        for call in waiting[: MOST_ROWS - len(calls)]:
-            longest = max(longest, len(call.prompt) + call.limit)
-            if calls and (len(calls) + 1) * longest > self._most_tokens:
-                break
-            calls.append(call)
-        return calls[len(self.running) :]
+    def _plan(self, call: Generation, room: int, pieces: dict[Generation, Piece]) -> int:
+        past = self.running[call]
+        tokens = call.tokens[-1:] or call.prompt[past.length : past.length + max(room, 1)]
+        past.length += len(tokens)
+        pieces[call] = Piece(past, tokens)
+        return len(tokens)
 
-    def _group(self, calls: list[Generation]) -> dict[Generation, int]:
-        """Prompts to read in one pass, each with the count of its tokens still to compute."""
-        unknown = {call: len(call.prompt) - self._prefixes.known(call.prompt) for call in calls}
-        group = {calls[0]: unknown[calls[0]]}
-        for call in calls[1:]:
-            counts = [*group.values(), unknown[call]]
-            padded = max(counts) * len(counts)
-            known = len(call.prompt) - unknown[call]
-            if (
-                padded <= min(self._pass_tokens, sum(counts) * 1.1 + 32)
-                and max(shared_length(call.prompt, other.prompt) for other in group)
-                < known + WORTH_SHARING
-            ):
-                group[call] = unknown[call]
-        return group
+    def _make_room(self, call: Generation) -> bool:
+        """A call that is alone always fits."""
+        needed = _capacity(call) + sum(past.capacity for past in self.running.values())
+        if self.running and (len(self.running) >= MOST_CALLS or needed > self._most_tokens):
+            return False
+        # The latest stays even so: a long document is the prefix most worth keeping.
+        spare = min(self._most_tokens - needed, self._most_tokens // 4)
+        while len(self._ended) > 1 and sum(past.capacity for _, past in self._ended) > spare:
+            self._ended.popleft()
+        return True
 
-    def _read_prompts(self, group: dict[Generation, int]) -> torch.Tensor:
-        # All rows take the same number of tokens, so some recompute a little of their prefix.
-        count = max(group.values())
-        for call in group:
-            call.cached_tokens = max(len(call.prompt) - count, 0)
-        reading = Batch(self._model, self._empty)
-        reading.add([self._prefixes.past(c.prompt, c.cached_tokens) for c in group], spare=count)
-        # Only a group of one needs more than one pass.
-        for start in range(0, count, self._pass_tokens):
-            tokens = [c.prompt[c.cached_tokens + start :][: self._pass_tokens] for c in group]
-            logits = reading.advance(tokens)
-        pasts = [reading.past(row) for row in range(len(group))]
-        for call, past in zip(group, pasts, strict=True):
-            self._prefixes.keep(call.prompt, past)
-        self._batch.add(pasts)
-        return logits
+    def _start(self, call: Generation) -> Past:
+        """Begins after the longest prefix that another call has computed."""
+        start = Past(_capacity(call))
+        running = ((other.prompt, past) for other, past in self.running.items())
+        for prompt, past in (*running, *self._ended):
+            # The last token is always computed, for its logits.
+            shared = min(shared_length(call.prompt, prompt), past.length, len(call.prompt) - 1)
+            if shared > start.length:
+                start.length, start.source = shared, past
+        call.cached_tokens = start.length
+        return start
 
 
 class _OneByOne:
-    """For a model whose state is not plain keys and values, such as Mamba or a hybrid."""
+    """For a model that cannot be packed. It keeps its own kind of cache."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -180,26 +157,23 @@ class _OneByOne:
             logits_to_keep=1,
         )
         self._cache = output.get("cache")
-        if _take_tokens(self.running, output.logits[:, -1]):
+        logits = output.logits[0, -1]
+        call.take(call.sample(logits) if call.request.temperature else int(logits.argmax()))
+        if call.future.done():
             self.reset()
 
 
-def _take_tokens(calls: Sequence[Generation], logits: torch.Tensor) -> list[int]:
-    """Gives each call its next token. Returns the rows that have ended or been cancelled."""
-    likeliest = logits.max(-1).indices.tolist()
-    return [
-        row
-        for row, call in enumerate(calls)
-        if call.take(call.sample(logits[row]) if call.request.temperature else likeliest[row])
-    ]
+def _capacity(call: Generation) -> int:
+    return len(call.prompt) + call.limit
 
 
-def _empty_past(model: Any) -> Past | None:
-    """The shapes of the model's keys and values, or None if it cannot be batched."""
-    if not {"cache", "position_ids"} <= inspect.signature(model.forward).parameters.keys():
-        return None
-    one_token = torch.zeros(1, 1, dtype=torch.long, device=model.device)
-    layers = getattr(model(one_token, use_cache=True).get("cache"), "layers", [])
-    if any(type(layer) not in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers):
-        return None
-    return [tensor[0, :, :0].clone() for layer in layers for tensor in (layer.keys, layer.values)]
+def shared_length(first: list[int], second: list[int]) -> int:
+    # Bisection, because comparing slices is far quicker than a loop over tokens.
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -11,24 +11,29 @@ import torch
 FLOAT32_PARAMETERS = 1_000_000_000
 
 
-def load(model_id: str) -> tuple[Any, Any]:
-    """The model and its tokenizer. No code from the model's repository is run."""
+def load(model_id: str) -> tuple[Any, Any, str]:
+    """The model, its tokenizer and its id with the commit. None of its own code is run."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub.utils.tqdm import enable_progress_bars
     from transformers import AutoModelForCausalLM, AutoTokenizer
     from transformers.utils import logging
+    from transformers.utils.hub import resolve_revision
 
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     if sys.stderr.isatty():
         # A first download takes minutes, and would look like a hang.
         enable_progress_bars()
-    model: Any = AutoModelForCausalLM.from_pretrained(model_id, trust_remote_code=False)
-    tokenizer = AutoTokenizer.from_pretrained(model_id, trust_remote_code=False)
+    revision = resolve_revision(model_id, None)
+    source: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    model: Any = AutoModelForCausalLM.from_pretrained(model_id, **source)
+    tokenizer = AutoTokenizer.from_pretrained(model_id, **source)
+    commit = getattr(revision, "resolved", None)
+    name = f"{model_id}@{commit[:7]}" if commit else model_id
     if device := torch.accelerator.current_accelerator(check_available=True):
         model = model.to(device)
     elif model.num_parameters() <= FLOAT32_PARAMETERS:
         model = model.float()
-    return model.eval().requires_grad_(False), tokenizer
+    return model.eval().requires_grad_(False), tokenizer, name
 
 
 def pack_weights(model: Any) -> None:

@@ -16,9 +16,8 @@ DEFAULT_MAX_TOKENS = 512
 class Chat:
     """What a model's tokenizer and configuration say about its prompts and replies."""
 
-    def __init__(self, model_id: str, model: Any, tokenizer: Any) -> None:
-        revision = getattr(model.config, "_commit_hash", None)
-        self.model = f"{model_id}@{revision[:7]}" if revision else model_id
+    def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
+        self.model = name
         self.tokenizer = tokenizer
         config = model.config.get_text_config()
         self.context: int | None = getattr(config, "max_position_embeddings", None)
@@ -104,8 +103,8 @@ class Generation:
         index = int(torch.searchsorted(totals, totals[-1] * self._random.random(), right=True))
         return index if order is None else int(order[index])
 
-    def take(self, token: int) -> bool:
-        """Adds a token. Delivers the reply, and says so, if that was the last."""
+    def take(self, token: int) -> None:
+        """Adds a token, and delivers the reply if that was the last."""
         self.tokens.append(token)
         if token == self.chat.think and len(self.tokens) <= 2:
             self._thinking = True
@@ -116,7 +115,6 @@ class Generation:
             self._deliver("end")
         elif len(self.tokens) >= self.limit:
             self._deliver("cut_off")
-        return self.future.done()
 
     def fail(self, error: CallError) -> None:
         if not self.future.done() and self.future.set_running_or_notify_cancel():

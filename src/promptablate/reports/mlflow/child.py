@@ -5,6 +5,7 @@ output takes an empty line for each step done, then the problems as a line of JS
 """
 
 import gc
+import importlib
 import json
 import os
 import pickle
@@ -20,16 +21,19 @@ from promptablate.reports.mlflow.records import ExperimentRecord
 
 # A server that was down when a long run began gets a second chance at its end.
 RETRY_AFTER_SECONDS = 20
+# MLflow imports these if it can, for features that are not used here.
+NOT_NEEDED = ("numpy", "pandas", "polars", "pyarrow", "pyspark", "scipy")
 
 
 def main(workspace: str) -> None:
-    # Importing MLflow makes much that lasts and little garbage: collecting costs a third of it.
+    # Importing MLflow makes much that lasts and little garbage: collecting it only costs time.
     gc.disable()
     answers = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
     try:
+        _import_mlflow()
         problems = _serve(Path(workspace), inbox.get, lambda: answers.write(b"\n"))
     except Exception as error:
         problems = [_explain(error)]
@@ -44,6 +48,21 @@ def _listen(pipe: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
     finally:
         # The pipe closes when the parent dies, even by kill -9.
         os._exit(1)
+
+
+def _import_mlflow() -> None:
+    """As mlflow-skinny would be imported, which is quicker."""
+    hidden: dict[str, Any] = dict.fromkeys(set(NOT_NEEDED) - sys.modules.keys())
+    sys.modules.update(hidden)
+    try:
+        importlib.import_module("mlflow")
+    except ImportError:
+        # A release that does need one of them is imported afresh, in the ordinary way.
+        for name in [name for name in sys.modules if name.partition(".")[0] == "mlflow"]:
+            del sys.modules[name]
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _serve(workspace: Path, receive: Callable[[], Any], step: Callable[[], object]) -> list[str]:
