@@ -52,5 +52,5 @@ def test_rounding_never_changes_what_a_number_says():
 
 
 def test_an_unknown_language_is_bad_input():
-    with pytest.raises(InputError, match="no report in 'fr'. Use one of: en, ko"):
+    with pytest.raises(InputError, match=r"no report in 'fr'\. Use one of: en, ko"):
         Wording("fr")

@@ -100,7 +100,10 @@ def test_one_flag_keeps_question_text_out_of_every_file(hide, tmp_path):
         cells=tuple(
             replace(c, prompt="What is 9?") if c.strategy == "gepa" else c for c in study.cells
         ),
-        notes=("Unmatched ids in 'a' ('What is q9 about, in the passage?').",),
+        notes=(
+            "Unmatched ids in 'a' ('What is left over, in the passage?').",
+            "Missing trials of tiny: 1. What is q9 about, in the passage?",
+        ),
     )
     files = written(study, tmp_path, hide_questions=hide)
     quoting = {name for name, content in files.items() if b"What is" in content}

@@ -24,6 +24,13 @@ def without_questions(study: Study) -> Study:
             return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
         return text
 
+    errors = sorted(set(study.trials["error"]) - {""}, key=len, reverse=True)
+
+    def note(text: str) -> str:
+        for error in errors:
+            text = text.replace(error, "")
+        return _QUOTED.sub(lambda found: f"'{label(found[1])}'", text)
+
     trials = study.trials.assign(reply="", error="")
     for name in ("read", "answer"):
         trials[name] = [text if len(text) <= _LONGEST_ANSWER else "" for text in trials[name]]
@@ -44,5 +51,5 @@ def without_questions(study: Study) -> Study:
             for cell in study.cells
         ),
         optimizers=tuple(replace(r, instruction="", examples=()) for r in study.optimizers),
-        notes=tuple(_QUOTED.sub(lambda found: f"'{label(found[1])}'", n) for n in study.notes),
+        notes=tuple(map(note, study.notes)),
     )

@@ -1,0 +1,49 @@
+"""CPU time, memory and page size of writing a report: python benchmarks/report_speed.py
+
+The studies are made up, with replies of 1,000 characters. Each is measured in a new process.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import studies
+from promptablate.analysis.analyse import analyse
+
+RATES = {"plain": 0.5, "xml": 0.52, "step-by-step": 0.6, "few-shot": 0.7}
+STUDIES = {
+    "4 cells, 108 trials": lambda: studies.noisy(RATES, 27),
+    "4 cells, 10,000 trials": lambda: studies.noisy(RATES, 2_500),
+    "4 cells, 100,000 trials": lambda: studies.noisy(RATES, 25_000),
+    "200 cells, 100,000 trials": lambda: studies.grid(500),
+}
+
+
+def measure(name: str) -> None:
+    study = STUDIES[name]()
+    study.trials["reply"] = study.trials["reply"].str.rjust(1000, "x")
+    analysis = analyse(study.trials, study.design)
+    with tempfile.TemporaryDirectory() as scratch:
+        start = time.process_time()
+        from promptablate.reports.saved import save_study
+        from promptablate.reports.write import write_report
+
+        save_study(study, Path(scratch))
+        write_report(study, analysis, Path(scratch))
+        seconds = time.process_time() - start
+        page = Path(scratch, "report.html").stat().st_size / 1e6
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    print(f"| {name} | {seconds:.1f} s | {memory:.0f} MB | {page:.1f} MB |")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        measure(sys.argv[1])
+    else:
+        for name in STUDIES:
+            subprocess.run([sys.executable, __file__, name], check=True)
