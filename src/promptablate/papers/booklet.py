@@ -13,6 +13,7 @@ FORMS = {"odd": "홀수", "even": "짝수"}
 # The subject's name is a picture, but its period (교시) in the timetable is text.
 _SUBJECTS = {"1": "Korean", "3": "English"}
 _MATHS = "2"
+_SHORT_NAMES = {"화법과작문": "speech", "언어와매체": "media"}
 # From the rule between the columns to the text on either side.
 _GUTTER = 15.4
 _HEAD_DEPTH = 300
@@ -42,6 +43,11 @@ class Booklet:
     @property
     def name(self) -> str:
         return f"{self.year} {self.subject}" + (f", {self.form} form" if self.form else "")
+
+
+def short_name(elective: str) -> str:
+    """What an elective is called in file names and on the command line."""
+    return _SHORT_NAMES.get(squeezed(elective), squeezed(elective))
 
 
 def form_named(text: str) -> str:

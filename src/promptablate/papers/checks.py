@@ -9,6 +9,7 @@ from promptablate.papers.pages import UNREADABLE
 
 # Words for what a text cannot show.
 PICTURE_WORDS = re.compile("그림|그래프|도표|사진")
+_TAG = re.compile("</?(?:u|b|box|su[bp])>")
 _SERIES = ("ABCDEF", "abcde", "가나다라마")
 # What a stem's words promise, how the text shows it, and what to call it.
 _PROMISES = (
@@ -27,7 +28,7 @@ def check_glyphs(printed: Counter[str], written: str) -> None:
     if any(c == UNREADABLE or unicodedata.category(c) in ("Co", "Cc") for c in printed):
         raise Incomplete("has old Hangul, a formula or other glyphs that are not Unicode text")
     # Choice numbers, dotted leaders and a title's brackets are written in other ways.
-    lost = set(printed - Counter(re.sub(r"</?(?:u|b|box|su[bp])>", "", written)))
+    lost = set(printed - Counter(_TAG.sub("", written)))
     lost -= set(f"{MARKS}·…〈〉")
     if lost:
         raise Incomplete(
@@ -41,7 +42,11 @@ def check_references(stem: str, text: str, choices: list[str]) -> None:
     for word, sign, name in _PROMISES:
         if word in asked and sign not in given + listed:
             raise Incomplete(f"speaks of {name}, and none was found")
-    untagged = re.sub(r"</?(?:u|b|box|su[bp])>", "", asked)
+    if "밑줄" in asked:
+        for name in re.findall(r"\([a-e]\)", "".join(_labels(asked))):
+            if f"{name}<u>" not in given:
+                raise Incomplete(f"speaks of an underline at {name}, and none was found")
+    untagged = _TAG.sub("", asked)
     boxed = re.findall("<box>.*?</box>", asked)
     titles = re.findall(r"<[가-힣]+\d?>", untagged.replace("〈", "<").replace("〉", ">"))
     # A stem may name what only the choices hold, and they what only the stem does.

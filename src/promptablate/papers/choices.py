@@ -26,6 +26,8 @@ def split_listed(lines: list[Line]) -> tuple[list[Line], list[str]]:
         if listed[0].inside:
             return lines, []
         raise Incomplete("has a box among or after its choices")
+    if any(MARKS[-1] in line.text and not line.inside for line in body):
+        raise Incomplete("has two sets of choices")
     choices = _cut_at_marks(listed)
     # Over choices with two or three parts stand their labels: (A) (B), maybe twice.
     if body and re.fullmatch(f"(?:{LABEL}){{2,}}", squeezed(body[-1].text)):
@@ -38,10 +40,14 @@ def marked_in(text: str) -> list[str]:
     """Choices that are places in the passage: each mark, with the words that it marks."""
     if "".join(re.findall(_MARK, text)) != MARKS:
         raise Incomplete("does not show the five choices ① to ⑤ once each, in order")
-    return [_marked(text, mark) for mark in MARKS]
+    ways, choices = zip(*(_marked(text, mark) for mark in MARKS), strict=True)
+    if len(set(ways)) > 1:
+        raise Incomplete("has marks ① to ⑤ that are not all underlined, or all placed, alike")
+    return list(choices)
 
 
-def _marked(text: str, mark: str) -> str:
+def _marked(text: str, mark: str) -> tuple[int, str]:
+    """In which way the mark is used, and the choice that it makes."""
     patterns = (
         rf"\( ?{mark} ?\)",  # a place for a sentence
         rf"{mark} ?<u>.*?</u>",  # underlined words
@@ -49,7 +55,7 @@ def _marked(text: str, mark: str) -> str:
         rf"{mark}.*?(?:[.?!][”’]?(?= [A-Z“가-힣])|(?= ?{_MARK})|$)",  # a sentence
     )
     matches = (re.search(pattern, text, re.MULTILINE) for pattern in patterns)
-    return next(match[0] for match in matches if match).lstrip("∙•◦ ")
+    return next((way, match[0].lstrip("∙•◦ ")) for way, match in enumerate(matches) if match)
 
 
 def _cut_at_marks(lines: list[Line]) -> list[list[Line]]:

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from promptablate.errors import InputError, did_you_mean
-from promptablate.papers.booklet import Booklet, read_booklet
+from promptablate.papers.booklet import Booklet, read_booklet, short_name
 from promptablate.papers.key import Entry, read_key
-from promptablate.papers.lines import squeezed
 from promptablate.papers.questions import Wording, word_question
 from promptablate.papers.sections import Section, find_questions
 
-# What electives are called in file names and on the command line.
-_SHORT_NAMES = {"화법과작문": "speech", "언어와매체": "media"}
 _COMMON = "공통"
 
 # An elective, or "" for the common part, and a number.
@@ -70,12 +67,8 @@ def read_paper(path: Path, key: Path, form: str = "odd", elective: str | None = 
     return paper
 
 
-def _short(elective: str) -> str:
-    return _SHORT_NAMES.get(squeezed(elective), squeezed(elective))
-
-
 def _id(elective: str, number: int | str) -> str:
-    return f"{number}-{_short(elective)}" if elective else str(number)
+    return f"{number}-{short_name(elective)}" if elective else str(number)
 
 
 def _chosen(path: Path, booklet: Booklet, elective: str | None) -> list[str]:
@@ -83,10 +76,10 @@ def _chosen(path: Path, booklet: Booklet, elective: str | None) -> list[str]:
         return booklet.electives
     if not booklet.electives:
         raise InputError(f"{path} has no electives. Leave out --elective.")
-    wanted = _short(elective.lower())
-    chosen = [name for name in booklet.electives if _short(name) == wanted]
+    wanted = short_name(elective.lower())
+    chosen = [name for name in booklet.electives if short_name(name) == wanted]
     if not chosen:
-        known = did_you_mean(wanted, map(_short, booklet.electives))
+        known = did_you_mean(wanted, map(short_name, booklet.electives))
         raise InputError(f"{path} has no elective '{elective}'. {known}")
     return chosen
 

@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from promptablate.errors import InputError
-from promptablate.papers.booklet import Booklet, form_named
+from promptablate.papers.booklet import Booklet, form_named, short_name
 from promptablate.papers.lines import MARKS, cells, plain, rows, squeezed
 from promptablate.papers.pages import EM, Glyph, is_pdf, read_pages
 
 MAX_TEXT_BYTES = 100_000
 TYPE_IT = "Type the answers into a text file, a line such as '18 2' for each, and give it as --key."
-_SUBJECTS = {"국어": "Korean", "영어": "English", "수학": "maths"}
+_SUBJECTS = {"국어": "Korean", "영어": "English"}
+_HEADS = (
+    ("number", "no", "question", "problem", "id", "번호", "문항", "문항번호", "문제"),
+    ("answer", "key", "정답", "답"),
+    ("points", "point", "배점"),
+)
 # "18 2", "18번: ②", "Q18,2", and a third number for the points.
 _ROW = re.compile(
     r"\W*(?:q|no|question|문항|문제)?\W*(\d{1,3})번?(?:\W+|(?=[①-⑳]))(\d+|[①-⑳])번?"
@@ -37,9 +42,13 @@ def read_key(path: Path, booklet: Booklet) -> list[Entry]:
 
 def _check_title(title: str, place: str, booklet: Booklet) -> None:
     """Whatever a key says of itself must be true of the paper."""
-    text = squeezed(title).replace("대학수학능력", "")
+    text = squeezed(title)
     year = re.search(r"(\d{4})학년도", text)
-    subject = next((name for word, name in _SUBJECTS.items() if word in text), "")
+    area = re.search(r"([가-힣]+) ?영역 ?정답표", title)
+    subject = next(
+        (name for word, name in _SUBJECTS.items() if word in text.replace("외국어", "")),
+        area and area[1],
+    )
     form = form_named(text)
     for said, true in (
         (year and year[1], str(booklet.year)),
@@ -93,6 +102,17 @@ def _table_entries(lines: list[list[Glyph]], electives: list[str], place: str) -
     return entries
 
 
+def _fields(line: str) -> list[str]:
+    return re.split(r"[,;\t|]", line) if re.search(r"[,;\t|]", line) else line.split()
+
+
+def _columns(header: list[str]) -> list[int]:
+    """Where a header puts the number, the answer and any points; empty if it is no header."""
+    names = [re.sub(r"[\W_]", "", field).lower() for field in header]
+    found = [[i for i, name in enumerate(names) if name in known] for known in _HEADS]
+    return [places[0] for places in found if places] if found[0] and found[1] else []
+
+
 def _from_text(path: Path, booklet: Booklet) -> list[Entry]:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"{path} is over {MAX_TEXT_BYTES:,} bytes, too long for a key. {TYPE_IT}")
@@ -102,12 +122,15 @@ def _from_text(path: Path, booklet: Booklet) -> list[Entry]:
         raise InputError(f"{path} is neither a PDF nor UTF-8 text. Save it as UTF-8.") from error
     entries = []
     elective = ""
-    has_points = False
+    columns: list[int] = []
+    width = MAX_TEXT_BYTES
     for index, line in enumerate(text.splitlines(), start=1):
         place = f"{path}, line {index}"
+        fields = _fields(line)
+        wanted = [fields[i] for i in columns] if columns and len(fields) > max(columns) else fields
         # Spreadsheets write 2 as 2.0.
-        row = _ROW.fullmatch(re.sub(r"(?<=\d)\.0+(?!\d)", "", " ".join(line.split())[:200]))
-        if row and (has_points or not row[3] or "점" in line):
+        row = _ROW.fullmatch(re.sub(r"(?<=\d)\.0+(?!\d)", "", " ".join(wanted)[:200]))
+        if row and len(fields) <= width and (len(columns) == 3 or not row[3] or "점" in line):
             answer = int(unicodedata.normalize("NFKC", row[2]))
             if not 1 <= answer <= len(MARKS):
                 raise InputError(
@@ -123,9 +146,11 @@ def _from_text(path: Path, booklet: Booklet) -> list[Entry]:
             )
         else:
             _check_title(line, place, booklet)
-            named = (name for name in booklet.electives if squeezed(name) in squeezed(line))
+            said = squeezed(line).lower()
+            named = (e for e in booklet.electives if squeezed(e) in said or short_name(e) in said)
             elective = next(named, elective)
-            has_points = has_points or bool(re.search("배점|point", line, re.IGNORECASE))
+            if headed := _columns(fields):
+                columns, width = headed, len(fields)
     if not entries:
         raise InputError(f"{path} holds no answers. Write a line such as '18 2' for each question.")
     return entries

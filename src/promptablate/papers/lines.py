@@ -100,13 +100,10 @@ def _widest_kerning(left: Glyph, right: Glyph) -> float:
     """The widest gap between two glyphs that is not a space."""
     if right.text == ":" or ("box" in left.tags and "box" not in right.tags):
         return 0.35 * EM
-    # Thin spaces stand in "학생 1" and between a label and the words that it marks.
+    # Thin spaces stand in "학생 1", and between a mark and the words that it marks.
     numbered = "가" <= left.text <= "힣" and right.text.isdigit()
-    return (
-        0.06
-        if numbered or (right.marked_by and not left.marked_by and re.fullmatch(LABEL, left.text))
-        else 0.17
-    ) * EM
+    marking = right.marked_by and re.fullmatch(f"{LABEL}|[{MARKS}]", left.text)
+    return (0.06 if numbered or marking else 0.17) * EM
 
 
 def space_between(left: Glyph, right: Glyph) -> Glyph:

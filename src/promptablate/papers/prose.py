@@ -35,7 +35,7 @@ def paragraphs(lines: Sequence[Line], bare: bool = False) -> str:
 
     last = None
     for paragraph in _split(lines):
-        if last and last.inside == paragraph[0].inside and _gap(last, paragraph[0]) > 2.3 * EM:
+        if last and _set_apart(last, paragraph[0]):
             out.append("")
         move_to(paragraph[0].inside)
         out.append(run_on([line.glyphs for line in paragraph], wrapped=True))
@@ -106,6 +106,11 @@ def _goes_on(paragraph: list[Line], line: Line) -> bool:
         return False
     end = last.glyphs[-1]
     return end.is_space or bool(end.tags) or not _SENTENCE_END.search(last.text)
+
+
+def _set_apart(upper: Line, lower: Line) -> bool:
+    in_table = upper.text.endswith("|") and lower.text.endswith("|")
+    return upper.inside == lower.inside and _gap(upper, lower) > 2.3 * EM and not in_table
 
 
 def _gap(upper: Line, lower: Line) -> float:

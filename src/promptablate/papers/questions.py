@@ -32,8 +32,8 @@ class Wording:
 def word_question(section: Section, subject: str) -> Wording | str:
     """The question's wording, or a sentence that says why it is left out."""
     heading = section.heading
-    opening = [*(heading.lines[:2] if heading else []), *section.lines[:2]]
-    heard = subject == "English" and any("듣고" in line.text for line in opening)
+    stems = [_split_stem(part.lines)[0] for part in (heading, section) if part]
+    heard = subject == "English" and any("듣고" in stem for stem in stems)
     if section.listening or heard:
         return "It is a listening question."
     try:
