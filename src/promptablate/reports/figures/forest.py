@@ -18,7 +18,7 @@ from promptablate.reports.figures.canvas import (
     Canvas,
     fitted,
 )
-from promptablate.reports.figures.palette import BLUE, VERDICTS, Look
+from promptablate.reports.figures.palette import VERDICTS, Look
 from promptablate.reports.figures.scale import Scale, tick_label
 from promptablate.reports.subject import Subject
 from promptablate.reports.tables import caveat_footnote
@@ -81,7 +81,7 @@ def gains_figure(subject: Subject, name: str) -> Figure:
 
 def scores_figure(subject: Subject) -> Figure:
     def look(strategy: str) -> Look:
-        return ("diamond", INK, False) if strategy == subject.baseline else ("circle", BLUE, False)
+        return ("diamond", INK, False) if strategy == subject.baseline else ("circle", MUTED, False)
 
     entries = [
         _Entry(
