@@ -69,7 +69,7 @@ def _shortlist(pool: list[Item], shots: int, seed: int) -> list[tuple[Item, set[
         return [(item, ties(item)) for item in pool]
     random.Random(seed).shuffle(pool)
     unrelated: list[tuple[Item, set[Hashable]]] = []
-    related = []
+    related: list[tuple[Item, set[Hashable]]] = []
     used: Counter[Hashable] = Counter()
     for item in pool:
         its_ties = ties(item)

@@ -141,7 +141,7 @@ def _example_pool(spec: TaskSpec, workspace: Path, grading: Grading) -> tuple[It
         return None
     if not source.origins:
         same = {"dataset": spec.dataset, "subset": spec.subset, "revision": spec.revision}
-        source = Source(**same | source.model_dump(exclude_none=True))
+        source = Source.model_validate(same | source.model_dump(exclude_none=True))
     data, entries = _read(source, spec, workspace)
     solved = [e for e in _valid(entries, spec.skip_invalid, None)[0] if e.item.answer]
     if not solved:

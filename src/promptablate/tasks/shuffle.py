@@ -15,7 +15,8 @@ _OTHER_CHOICES = re.compile(
     r"(?i:\b(?:all|none|both|neither|any) of (?:the )?(?:above|below|these|them)\b)"
     r"|(?i:\b(?:options?|choices?) )\(?[A-E1-5]\b"
     r"|^(?i:both |neither |only )?\(?[A-E]\)?(?:, \(?[A-E]\)?)*,? (?:and|n?or) \(?[A-E]\)?(?!\w)"
-    r"|(?i:^both )[1-5] and [1-5]|위의? ?(?:모두|보기)|모두 (?:맞|옳|정답|아니)|정답 ?없|[1-5]번[과와]"
+    r"|(?i:^both )[1-5] and [1-5]"
+    r"|위의? ?(?:모두|보기)|모두 (?:맞|옳|정답|아니)|정답 ?없|[1-5]번[과와]"
 )
 
 

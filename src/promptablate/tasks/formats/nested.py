@@ -17,7 +17,7 @@ def read_json(path: Path, expected: Set[str]) -> Iterator[Row]:
     if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
         yield from read_json_lines(path)
         return
-    value = parse_json(text, str(path)) if text.strip() else []
+    value: Any = parse_json(text, str(path)) if text.strip() else []
     if key := _key_of_rows(value, expected):
         value = value[key]
     for number, record in enumerate(value if isinstance(value, list) else [value], 1):

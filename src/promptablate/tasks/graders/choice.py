@@ -8,7 +8,10 @@ from promptablate.tasks.graders.statements import after_second_thought, own_part
 from promptablate.tasks.question import Item, Question
 from promptablate.tasks.task import Grade
 
-_LABEL = r"(?:[①-⑳]번?|\([A-Za-z0-9]\)|(?<![\w.])[0-9]{1,2} ?번(?!째)|(?<![\w.])(?:[A-Z]|[0-9]{1,2})(?![A-Za-z0-9]))"
+_LABEL = (
+    r"(?:[①-⑳]번?|\([A-Za-z0-9]\)|(?<![\w.])[0-9]{1,2} ?번(?!째)"
+    r"|(?<![\w.])(?:[A-Z]|[0-9]{1,2})(?![A-Za-z0-9]))"
+)
 # "B is the answer", "③이 정답입니다".
 _NAMED_BEFORE = re.compile(
     rf"({_LABEL})(?: \([^()\n]{{1,60}}\))?"
@@ -23,7 +26,8 @@ _PRAISED = re.compile(
     r"|[을를] (?:고르|고릅|골라|선택))"
 )
 _CHOOSING = re.compile(
-    r"\bI(?:'d| would| will|'ll)? (?:choose|pick|select|go with|say)\b:?|(?:것|선택지|번호)은"
+    r"\bI(?:'d| would| will|'ll)? (?:choose|pick|select|go with|say)\b:?"
+    r"|\bI (?:think|believe) it(?:'s| is)\b|(?:것|선택지|번호)은"
 )
 _MENTION = re.compile(
     r"[①-⑳]|\([A-Z]\)|(?<![\w.])[0-9]{1,2} ?번(?!째)"
@@ -31,7 +35,8 @@ _MENTION = re.compile(
 )
 _DOUBT = re.compile(
     r"\b(?:not|no|cannot|neither|nor|none|wrong|incorrect|unsure|unclear|eliminate\w*|if|whether"
-    r"|ruled? out|let's|let me|consider|first|next|sorry)\b|n't\b|\?|아니|아닙|아닌|않|없|틀[리렸린립]|오답|제외|모르",
+    r"|ruled? out|let's|let me|consider|first|next|sorry)\b|n't\b|\?"
+    r"|아니|아닙|아닌|않|없|틀[리렸린립]|오답|제외|모르",
     re.IGNORECASE,
 )
 _LIST_LINE = re.compile(r"(?m)^[-*• ]{0,3}(?:[①-⑳]|\(?(?:[0-9]{1,2}|[A-Z])[.)번:](?![0-9]))")
@@ -63,6 +68,8 @@ def read(question: Question, reply: str) -> str | None:
 def _stated(picker: Picker, text: str) -> int | None:
     for statement in statements(text):
         picked = picker.answer(statement.text)
+        if picked == 1 and picker.alone(statement.below.partition("\n")[0]) == 2:
+            continue  # a copy of the list
         if picked is None and statement.labelled:
             if _GIVES_UP.match(plain(statement.text)) or not statement.text:
                 return NO_SINGLE

@@ -63,7 +63,8 @@ def load_grader(path: Path) -> UserGrader:
             names.append(name)
         elif parameter.default is parameter.empty and parameter.kind != parameter.VAR_KEYWORD:
             raise InputError(
-                f"{path}: grade has the unknown parameter '{name}'. {did_you_mean(name, PARAMETERS)}"
+                f"{path}: grade has the unknown parameter '{name}'. "
+                + did_you_mean(name, PARAMETERS)
             )
     return UserGrader(path, function, tuple(names))
 

@@ -3,7 +3,7 @@
 import re
 
 from promptablate.tasks.graders.reply import plain_characters, visible
-from promptablate.tasks.graders.statements import own_part, statements
+from promptablate.tasks.graders.statements import after_second_thought, own_part, statements
 from promptablate.tasks.question import Item, Question
 from promptablate.tasks.task import Grade
 
@@ -25,12 +25,13 @@ _TOKEN = re.compile(r"\w+|[^\w\s]")
 
 
 def grade(item: Item, reply: str) -> Grade:
-    key = normal(item.answer)
+    # A key may be written with quotes, but "먹이다" is a word and not "먹" with a copula.
+    keys = {normal(item.answer), normal(item.answer.strip("\"'") or item.answer)}
     readings = _readings(item.question, reply)
     # A reply that is the key and nothing else is right, however many lines it has.
     for reading in (*readings, visible(reply)):
-        if len(reading) <= 4 * len(item.answer) + 100 and normal(reading) == key:
-            return Grade(1.0, _unwrapped(reading))
+        if len(reading) <= 4 * len(item.answer) + 100 and normal(reading) in keys:
+            return Grade(1.0, reading)
     return Grade(0.0, readings[0] if readings else None)
 
 
@@ -41,15 +42,17 @@ def read(question: Question, reply: str) -> str | None:
 
 def normal(text: str) -> tuple[str, ...]:
     """Words and signs. Commas between words or thousands, and Korean spacing, do not count."""
-    text = _unwrapped(plain_characters(text)).casefold()
+    text = (plain_characters(text).strip().rstrip(".!") or text).casefold()
     text = re.sub(r",(?=\s)|(?<=[0-9]),(?=[0-9]{3}(?![0-9]))|(?<=[가-힣]) (?=[가-힣])", "", text)
     return tuple(_TOKEN.findall(text))
 
 
 def _unwrapped(text: str) -> str:
+    """Without quotes, emphasis and one Korean copula, as in "**서울**입니다."."""
+    text = text.strip()
+    text = _COPULA.sub("", text.rstrip(".!") or text)
     for _ in range(4):
-        text = text.strip()
-        text = _COPULA.sub("", text.rstrip(".!") or text)
+        text = text.strip().rstrip(".!") or text
         if text.count("**") == 1:  # the other half stood before "Answer:"
             text = text.removesuffix("**").removeprefix("**")
         elif wrapped := _WRAPPED.fullmatch(text):
@@ -64,15 +67,13 @@ def _readings(question: Question, reply: str) -> list[str]:
     text = own_part(visible(reply), question.question)
     found = [s for s in statements(text) if s.labelled or not re.match(r"(?i)not |based ", s.text)]
     if found:
-        # After "Answer: Paris", "this answer is well known" is only talk.
-        labelled = next((s for s in found if s.labelled), None)
-        talk = labelled and re.search(
-            rf"(?i)\b(?:this|that) answer is:? {re.escape(found[0].text[:20])}", text
-        )
-        line = labelled.text if labelled and talk else found[0].text
+        # After "Answer: Paris", "the answer is well known" is only talk, unless it corrects.
+        labelled = next((s for s in found if s.labelled), found[0])
+        last = found[0] if found[0].text in after_second_thought(text) else labelled
+        line, below = last.text, last.below
     else:
-        line = _only_line(text)
-    if not _unwrapped(line) or re.fullmatch(r"<[a-z ]+>|\.\.\.", line):
+        line, below = _only_line(text), ""
+    if not _unwrapped(line) or re.fullmatch(r"<[a-z ]+>|\.\.\.|.*(?:[Aa]nswer|답):\**", line):
         return []
     readings = [line]
     if (short := _YES_OR_NO.match(line.lstrip("*_"))) and not _HEDGE.match(line, short.end()):
@@ -85,7 +86,8 @@ def _readings(question: Question, reply: str) -> list[str]:
             readings.append(stressed[0])
         elif len(parts := _PREDICATE.split(sentence)) == 2 and line.endswith((".", "다")):
             readings.append(parts[1])
-    return [_unwrapped(reading) for reading in reversed(readings)]
+    whole = [line, f"{line}\n{below}"] if below else [line]
+    return [_unwrapped(reading) for reading in reversed(readings)] + whole
 
 
 def _only_line(text: str) -> str:

@@ -35,14 +35,16 @@ Reply only with CORRECT if it meets the rubric, or INCORRECT if it does not."""
 
 _BOTH = re.compile(r"(?i)\b(?:in)?correct\W{0,4}(?:or|/|nor|and|또는)\W{0,4}(?:in)?correct\b")
 _VERDICT = re.compile(
-    r"(?P<negated>(?:\bnot|n't|\bcannot|\bnever)(?: (?:be|considered|fully|entirely|quite|completely"
-    r"|exactly|a))* |\b(?:partially|partly|almost) )?(?<![A-Za-z])(?P<word>(?:in)?correct)(?![A-Za-z])"
+    r"(?P<negated>(?:\bnot|n't|\bcannot|\bnever)"
+    r"(?: (?:be|considered|fully|entirely|quite|completely|exactly|a|the)){0,3} "
+    r"|\b(?:partially|partly|almost) )?(?<![A-Za-z])(?P<word>(?:in)?correct)(?![A-Za-z])"
     r"(?P<noun> (?:answer|value|figure|number|response|one)\b)?(?P<denied>[이가] 아[니닙])?"
     r"|(?P<korean>정답|오답)(?:(?P<not>이 아[니닙])|(?=입니다|이다|임|\W*$))",
     re.IGNORECASE,
 )
 _LABEL = re.compile(
-    r"(?i)(?:verdict|assessment|judge?ment|grade|result|conclusion|final answer|판정|결론|결과)\W{0,3}[:>]\W{0,4}"
+    r"(?i)(?:verdict|assessment|judge?ment|grade|result|conclusion|final answer|판정|결론|결과)"
+    r"\W{0,3}[:>]\W{0,4}"
 )
 _UNSURE = re.compile(r"(?i)\b(?:whether|if|unsure|not sure|cannot (?:tell|say|determine))\b|\?")
 

@@ -15,7 +15,8 @@ _FORMULA = re.compile(
     re.DOTALL,
 )
 _PROSE = re.compile(
-    r"[가-힣]|\. |(?<![\\A-Za-z{])(?!sqrt|sin|cos|tan|log|exp|inf)[A-Za-z]{3,}|\b(?:is|as|so|if)\b"
+    r"[가-힣]|\. |(?<![\\A-Za-z{])(?!(?:sqrt|sin|cos|tan|log|exp|inf)\b)[A-Za-z]{3,}"
+    r"|\b(?:is|as|so|if)\b"
 )
 _NOTATION = [
     (r"\\[dt]frac", r"\\frac"),
@@ -50,12 +51,14 @@ def read(question: Question, reply: str) -> str | None:
             continue
         if formula := _formula_in(statement.text, statement.labelled):
             return None if re.search(r"\bor\b|또는", formula) and "=" not in formula else formula
+    if text.count("{") > text.count("}"):
+        return None  # cut off inside a formula
     last = text.rpartition("\n\n")[2]
     if "\n" not in text and not _PROSE.search(text):
         return _result(_tidy(text[:500])) or None
-    if formulas := list(_FORMULA.finditer(last)):
-        if not re.search("[0-9]", last[formulas[-1].end() :]):
-            return _result(_tidy(formulas[-1][0]))
+    formulas = list(_FORMULA.finditer(last))
+    if formulas and not re.search("[0-9]", last[formulas[-1].end() :]):
+        return _result(_tidy(formulas[-1][0]))
     return number.read(question, reply)
 
 

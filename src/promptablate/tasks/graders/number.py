@@ -37,15 +37,19 @@ _OPENING = re.compile(
 )
 _ALTERNATIVE = re.compile(
     r"[*$]{0,2}(?: ?[A-Za-z]{1,12}|[가-힣]{1,2}?)??"
-    r"(?:,? \(?or(?: maybe| possibly| perhaps)? | to | ?~ ?|-| ?(?:또는|혹은|아니면|이나|에서) )[*$]{0,2}"
+    r"(?:,? \(?or(?: maybe| possibly| perhaps)? | to | ?~ ?|-"
+    r"| ?(?:또는|혹은|아니면|이나|에서) )[*$]{0,2}"
     r"|[*$]{0,2}(?P<listed> ?, | and )[*$]{0,2}"
 )
-_OPERATOR = re.compile(r"\$? ?(?:[+×÷^/]|[*x-](?= ?[$(]?[0-9])|[²³!](?= ?=)|\\[a-z]|[π√²³]|:[0-9])")
+_OPERATOR = re.compile(
+    r"\$? ?(?:[+×÷^/]|[*x-](?= ?[$(]?[0-9])|[²³!](?= ?=)|\\[a-z]|[π√²³]|[:.,][0-9])"
+)
 _OPERAND = re.compile(r"(?:[0-9)] ?[-+×÷^/x]|[0-9)] \*|[0-9]\*|√|\\[a-z]+|[0-9][:.,]) ?\(?$")
 _DENIED = re.compile(r"\*{0,2}[가-힣]{0,2}?[이가]? ?(?:아니|아닙|아닌)| ?\?")
 _INSTEAD = re.compile(r"아니라|아니고|\bbut\b|\b(?:it's|it is)\b")
 _RESULT = re.compile(
-    r"(?:[=≈]|\b(?:is|are|be|equals|gives|get|total of|it's|meant)\b:?)[ *$]*(?:about |approximately )?$"
+    r"(?:[=≈]|\b(?:is|are|be|equals|gives|get|total of|it's|meant)\b:?)"
+    r"[ *$]*(?:about |approximately )?$"
 )
 _GIVES_UP = re.compile(
     r"\b(?:cannot|can't|unable|impossible|not enough|insufficient|don't know|not possible"
@@ -88,6 +92,8 @@ def read_quantity(question: Question, reply: str) -> Quantity | None:
 def _stated(text: str, question: Question) -> Found:
     for statement in statements(text):
         words = _ASIDE.sub(_keep_alternative, without_latex(statement.text))
+        if "=" in words and "=" in statement.below and not statement.enclosed:
+            continue  # the label heads the working, which goes on below
         found = _leading(words)
         if found is None and (not words or _GIVES_UP.search(words[:80])):
             return False
@@ -156,9 +162,9 @@ def _implied(text: str, question: Question) -> Found:
         return None
     if bare := parse_number(lines[-1]):
         return bare
-    if (bare := parse_number(lines[0])) and not after_second_thought(text):
-        if not _OPERATOR.match(lines[1] if lines[1:] else ""):
-            return bare
+    first = parse_number(lines[0])
+    if first and not _OPERATOR.match(lines[1]) and not after_second_thought(text):
+        return first
     if len(text.split()) <= 3 and (short := _leading(without_latex(text))) is not None:
         return short
     for sentence in reversed(sentences(_STEP.sub("", text[-1500:]))):
@@ -183,6 +189,10 @@ def _concluded(sentence: str, question: Question) -> Found:
     results = [m for m in matches if _RESULT.search(sentence[max(0, m.start() - 30) : m.start()])]
     if len(stressed) == 1:
         chosen = stressed[0]
+    elif re.match(
+        r" is the (?:sum|total|answer|result|product|difference)", sentence[matches[0].end() :]
+    ):
+        chosen = matches[0]
     elif matches[-1] in results or len(matches) == 1:
         chosen = matches[-1]
     else:
@@ -191,8 +201,11 @@ def _concluded(sentence: str, question: Question) -> Found:
         new = [m for m in matches if m[0].lstrip("$") not in given]
         chosen = ([m for m in new if m in results] or new or results or matches)[-1]
     before = sentence[max(0, chosen.start() - 20) : chosen.start()]
-    unworked = _OPERATOR.match(sentence, chosen.end()) or (
-        _OPERAND.search(before) and not before.endswith((". ", ", ", ": "))
+    hedged = re.match(r" or | ?~| 또는 ", sentence[chosen.end() :]) and _has_alternative(chosen)
+    unworked = (
+        hedged
+        or _OPERATOR.match(sentence, chosen.end())
+        or (_OPERAND.search(before) and not before.endswith((". ", ", ", ": ")))
     )
     index = matches.index(chosen) if chosen in matches else 0
     previous = matches[index - 1] if index else None

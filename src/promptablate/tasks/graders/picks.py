@@ -15,14 +15,16 @@ _MARKUP = re.compile(
     r"|[*`$\"{}]|(?<!\w)_+|_+(?!\w)|</?[a-z]{1,12}>"
 )
 _INTRO = re.compile(
-    r"[\s:'>#•]*(?:- )?(?:(?:it's|it is|the)\s+(?=option|choice))?"
-    r"(?P<named>(?:(?:answer )?(?:option|choice)(?: number)?|number|no\.(?= ?[0-9])|선택지|보기)\s*#?)?",
+    r"[\s:'<>#•]*(?:- )?(?:(?:it's|it is|the)\s+(?=option|choice))?"
+    r"(?P<named>(?:(?:answer )?(?:option|choice)(?: number)?|number|no\.(?= ?[0-9])"
+    r"|선택지|보기)\s*#?)?",
     re.IGNORECASE,
 )
 _LABEL = re.compile(
     r"\(? ?(?P<circled>[①-⑳]) ?\)?번?"
     r"|[(\[] ?(?P<bracketed>[A-Za-z]|[0-9]{1,3}) ?[)\]]번?"
-    r"|(?P<number>[0-9]{1,3})(?:\.0)?(?![0-9A-Za-z%]|[.,/:][0-9]| of | ?[+×=^]|[개명가]\b|개|가지)(?P<mark> ?번(?:째)?|\))?"
+    r"|(?P<number>[0-9]{1,3})(?:\.0)?(?![0-9A-Za-z%]|[.,/:][0-9]| of | ?[+×=^]|명|개|가지)"
+    r"(?P<mark> ?번(?:째)?|\))?"
     r"|(?P<letter>[A-Za-z])(?![A-Za-z0-9]|'[a-z]|[./-][a-z]|/A)(?:\)|번)?"
 )
 _ORDINALS = {
@@ -37,7 +39,8 @@ _AFTER_LABEL = re.compile(
 )
 _BETWEEN = re.compile(r"[\s.:,)'-]*\(?")
 _JOINER = re.compile(
-    r"[\s')]*\(?(?:(?P<either>,? ?(?:and/)?or\b(?: maybe| possibly| perhaps)?|/|또는|혹은|아니면|이?거나|이?나)"
+    r"[\s')]*\(?(?:(?P<either>,? ?(?:and/)?or\b(?: maybe| possibly| perhaps)?"
+    r"|/|또는|혹은|아니면|이?거나|이?나)"
     r"|,? ?and\b|,|&|[와과]|및|그리고|~|-|to\b) ?",
     re.IGNORECASE,
 )
@@ -81,17 +84,19 @@ class Picker:
         """The pick of words that are given as the answer, whatever follows it."""
         words = plain(words).strip()
         found = self._pick(words)
-        if words[:4].lower() == "not " and not found or (found and _REJECTED.match(found[1])):
+        if _REJECTED.match(found[1]) if found else words[:4].lower() == "not ":
             instead = _INSTEAD.search(words)
             return self.answer(words[instead.end() :], retries - 1) if instead and retries else None
         if found is None:
             return None
         picked, rest = found
         joiner = _JOINER.match(rest)
-        if joiner and (other := self._pick(rest[joiner.end() :])) and other[0] != picked:
-            if joiner["either"] or (other[0] and not _GOES_ON.match(other[1])):
-                return NO_SINGLE
-        return picked
+        other = self._pick(rest[joiner.end() :]) if joiner else None
+        if not joiner or not other or other[0] == picked:
+            return picked
+        # "2, and 3 is in Spain" goes on to another sentence.
+        both = joiner["either"] or (other[0] and not _GOES_ON.match(other[1]))
+        return NO_SINGLE if both else picked
 
     def alone(self, line: str) -> int | None:
         """The pick of a line that holds nothing else."""
@@ -150,6 +155,14 @@ class Picker:
         """A label may also be a choice's text, as 3 is among the choices 3, 5 and 7."""
         written = label["circled"] or label["bracketed"] or label["number"] or label["letter"]
         picked, rest = self._existing(label_number(written)), label.string[label.end() :]
+        lettered = self.question.choice_labels != "numbers"
+        if (
+            lettered
+            and label["number"]
+            and not named
+            and any(t[0].isdecimal() for t in self.texts if t)
+        ):
+            picked = NO_SINGLE  # a value, since no choice was shown with a number
         gap = _BETWEEN.match(rest)
         following = rest[gap.end() :] if gap else rest
         if picked and (own := self._by_text(following, only=picked)):

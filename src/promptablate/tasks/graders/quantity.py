@@ -22,7 +22,7 @@ NUMBER = re.compile(
     r"(?=[-+$₩€£0-9.])(?<![A-Za-z0-9_^.])"
     r"(?P<sign>(?<![)%\]가-힣])-(?=[$₩€£0-9.]))?(?:[$₩€£] ?)?(?P<late_sign>(?<=[$₩€£])-)?"
     rf"(?:(?P<under>[0-9]{{1,9}}) ?분의 ?(?P<over>[0-9]{{1,9}})"
-    rf"|(?P<korean>(?:{_DECIMAL}{_KOREAN_SCALE} ?){{1,6}}(?:[0-9]{{1,4}}(?![0-9]))?)"
+    rf"|(?P<korean>(?:{_DECIMAL}{_KOREAN_SCALE} ?){{1,6}}(?:(?:[0-9],[0-9]{{3}}|[0-9]{{1,4}})(?![0-9]))?)"
     rf"|(?:(?P<whole>[0-9]{{1,9}}) (?:and )?(?=[0-9]{{1,3}}/[0-9]))?(?P<digits>{_DECIMAL})"
     rf"(?: ?/ ?(?P<divisor>{_DECIMAL}))?"
     r"(?:[eE](?P<power>[-+]?[0-9]{1,3})(?![0-9])| ?[×x*] ?10\^\(?(?P<ten>[-+]?[0-9]{1,3})\)?)?"
@@ -39,6 +39,8 @@ _LATEX = [
     (re.compile(r"\\(?=[$%])|\\(?:text(?:bf)?|math(?:bf|rm)|boxed|displaystyle|left|right)\b"), ""),
     (re.compile(r"\\[()\[\],;! ]|\\quad"), " "),
 ]
+_SPACED_THOUSANDS = re.compile(r"(?<![0-9.,] )\b[0-9]{1,3}(?: [0-9]{3}){1,6}\b(?! [0-9]|/)")
+_RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _GLYPHS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
 
 
@@ -57,7 +59,10 @@ class Quantity:
 
     def equals(self, other: "Quantity") -> bool:
         """Exactly, except that 1/3 equals its rounding to two or more places."""
-        if self.value in (other.value, other.also) or self.also == other.value:
+        one_is_bare = (self.also is None) != (other.also is None)
+        if self.value == other.value or (
+            one_is_bare and (self.value == other.also or self.also == other.value)
+        ):
             return True
         return any(
             rounded.places >= 2
@@ -74,7 +79,9 @@ def without_latex(text: str) -> str:
         for pattern, replacement in _LATEX:
             text = pattern.sub(replacement, text)
         text = text.replace("{", "").replace("}", "")
+    text = _SPACED_THOUSANDS.sub(lambda m: m[0].replace(" ", ","), text)
     if not text.isascii():
+        text = re.sub("(?<=10)[⁻⁰¹²³⁴-⁹]+", lambda m: "^" + m[0].translate(_RAISED), text)
         text = re.sub("([0-9]?) ?([½⅓⅔¼¾⅛])", lambda m: f"{m[1]} {_GLYPHS[m[2]]}", text)
     return text
 

@@ -31,7 +31,7 @@ _ADVERBS = (
 # Cheap to search for. The patterns below are tried only where one of these stands.
 _KEYWORD = re.compile(r"answer|\\boxed|\\fbox|####|final|choice|option|\na:|답")
 _LABELLED = re.compile(
-    r"(?:answer(?: \([^()\n]{1,30}\))?|final(?: result)?|답변?)[*_`}\]]{0,3} ?(?::|=(?!=)|->|→|- )"
+    r"(?:answer(?: \([^()\n]{1,30}\))?|final(?: result)?|답변?(?: ?번호)?)[*_`}\]]{0,3} ?(?::|=(?!=)|->|→|- )"
     r"|(?:answer|답):?[*_]{0,2}(?: ##[^\n]{0,6})? ?(?=\n)|답\]|답(?= [(①-⑳0-9])|\na:",
     re.IGNORECASE,
 )
@@ -45,9 +45,9 @@ _WORDED = re.compile(
     r"|답[*_]{0,2}(?:은|는)(?: 바로)?:?",
     re.IGNORECASE,
 )
-_CHOSEN = re.compile(r"(?:correct|right|best|final|my|appropriate|likely|sarcastic) $", re.I)
+_CHOSEN = re.compile(r"(?:correct|right|best|final|my|appropriate|likely) $", re.I)
 _NOT_MEANT = re.compile(
-    r"(?:\b(?:wrong|incorrect|tempting|previous|earlier|original|initial|first|common|your"
+    r"(?:\bto (?:find|get|check|verify) (?:the|this|our) |\b(?:wrong|incorrect|tempting|previous|earlier|original|initial|first|common|your"
     r"|student's|other|another)(?: final)? "
     r"|(?:\bif|\bwhether|\bunless|\botherwise|n't think|not think|not sure|might (?:think|say)"
     r"|may (?:think|say))\b(?:(?!\b(?:so|but|therefore|thus)\b)[^.,\n]){0,80}"
@@ -61,7 +61,8 @@ _NEW_QUESTION = re.compile(
     r"\n(?:[#*]{1,3} ?)?(?:(?:question|q|problem|질문|문제)(?: ?[0-9]{1,3})?\*{0,2}:|<question>)",
     re.IGNORECASE,
 )
-_LEAD = re.compile(r"(?:[\s:]|[*_]{1,3}(?=\s|$)|```\w*|\$\$(?=\s)|\\\[(?=\s)){0,12}")
+_HEADING_STARTS = ("", "final", "the final", "correct", "정", "최종", "최종 정", "따라서 정")
+_LEAD = re.compile(r"(?:[\s:]|(?<!\s)[*_]{1,3}(?=\s|$)|```\w*|\$\$(?=\s)|\\\[(?=\s)){0,12}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +73,13 @@ class Statement:
     labelled: bool
     # Nothing but the answer is in it.
     enclosed: bool = False
+    # The lines after it, up to an empty one.
+    below: str = ""
 
 
 def own_part(text: str, asked: str) -> str:
     """Small models go on to invent and answer more questions, or first copy the examples."""
-    parts = _NEW_QUESTION.split(text)
+    parts = _NEW_QUESTION.split(f"\n{text}")
     if len(parts) == 1:
         return text
     answered = [part for part in parts[:_MOST] if next(statements(part), None)]
@@ -148,7 +151,7 @@ def _statement_at(text: str, keyword: str, start: int) -> Statement | None:
         return _box(text, start, start + len(keyword))
     before = text[max(0, start - 100) : start]
     if keyword == "####":
-        line = _rest_of_line(text, start + 4)
+        line = _lines_from(text, start + 4)[0]
         # GSM8K's mark, unless it is a heading such as "#### 2. Check".
         return Statement(line, True) if re.fullmatch(r"[-$]{0,2}[0-9.,/]+%?", line) else None
     labelled = _LABELLED.match(text, start)
@@ -157,7 +160,7 @@ def _statement_at(text: str, keyword: str, start: int) -> Statement | None:
         return None
     if keyword in ("choice", "option") and not _CHOSEN.search(before):
         return None
-    line = _rest_of_line(text, marker.end())
+    line, below = _lines_from(text, marker.end())
     if keyword == "\na:" and text[marker.end() :].strip() != line:
         return None  # an option's label, unless the reply ends with it
     if labelled and ":" not in marker[0] and marker[0][-1] not in "=>→":
@@ -172,10 +175,7 @@ def _statement_at(text: str, keyword: str, start: int) -> Statement | None:
         return None
     if not line or _NOT_MEANT.search(before[-20:] if labelled else before):
         return None
-    return Statement(line, bool(labelled))
-
-
-_HEADING_STARTS = ("", "final", "the final", "correct", "정", "최종", "최종 정", "따라서 정")
+    return Statement(line, bool(labelled), below=below)
 
 
 def _box(text: str, start: int, end: int) -> Statement | None:
@@ -187,14 +187,15 @@ def _box(text: str, start: int, end: int) -> Statement | None:
         return None
     # "\boxed{2} or \boxed{3}" is one statement of two answers.
     before = text[max(0, start - 80) : start]
-    if other := re.search(r"\\boxed\{([^{}]+)\}[$\\) ]{0,4}(or|and|또는|,)[$\\( ]{1,5}$", before):
-        if other[1] != content:
-            content = f"{other[1]} {other[2]} {content}"
+    other = re.search(r"\\boxed\{([^{}]+)\}[$\\) ]{0,4}(or|and|또는|,)[$\\( ]{1,5}$", before)
+    if other and other[1] != content:
+        content = f"{other[1]} {other[2]} {content}"
     return Statement(content.strip(), True, True)
 
 
-def _rest_of_line(text: str, start: int) -> str:
-    """Or the next line with anything in it, as under "Answer:" or a heading."""
+def _lines_from(text: str, start: int) -> tuple[str, str]:
+    """The rest of the line or, under a heading, the next one; then the rest of the paragraph."""
     lead = _LEAD.match(text, start)
     start = lead.end() if lead else start
-    return text[start : start + _LONGEST].partition("\n")[0].strip()
+    line, _, below = text[start : start + _LONGEST].partition("\n\n")[0].partition("\n")
+    return line.strip(), below.strip()
