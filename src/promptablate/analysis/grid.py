@@ -1,12 +1,13 @@
 """The table of trials as arrays: one `Cell` per task, model and strategy, one entry a question."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from promptablate.analysis.design import Design
 from promptablate.analysis.units import Floats, Ints
@@ -45,12 +46,26 @@ class Cell:
     def totals(self) -> Mapping[str, float]:
         return {name: float(values.sum()) for name, values in self.sums.items()}
 
-    def only(self, kept: Ints) -> "Cell":
+    def only(self, kept: NDArray[np.bool_]) -> "Cell":
         """The cell as if no other questions had been asked."""
-        mask = np.zeros(len(self.questions.ids))
-        mask[kept] = 1
-        sums = {name: values * mask for name, values in self.sums.items()}
-        return Cell(self.task, self.model, self.strategy, self.questions, sums)
+        return replace(self, sums=_Masked(self.sums, kept))
+
+
+@dataclass(frozen=True, eq=False)
+class _Masked(Mapping[str, Floats]):
+    """A view, since a copy for each comparison would outweigh the trials."""
+
+    whole: Mapping[str, Floats]
+    kept: NDArray[np.bool_]
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.whole[name] * self.kept
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole)
+
+    def __len__(self) -> int:
+        return len(self.whole)
 
 
 @dataclass(frozen=True)

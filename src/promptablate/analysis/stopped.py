@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from promptablate.analysis.betting import METHOD, Bets
 from promptablate.analysis.contrasts import Contrast, against_baseline
 from promptablate.analysis.design import Design
 from promptablate.analysis.grid import Cell, Grid, Questions
-from promptablate.analysis.results import Estimate, Savings, Score, Stopping
+from promptablate.analysis.results import Estimate, Savings, Score, Stopping, Verdict
 from promptablate.analysis.roots import crossing
 from promptablate.analysis.scores import score_cell
 from promptablate.analysis.sequential import Monitor, largest_unit
@@ -55,7 +54,7 @@ class _Turns:
         return Bets(Units.of(kept, self.turn), self.largest)
 
     def cut(self, cell: Cell, units: int) -> Cell:
-        return cell.only(np.flatnonzero(self.turn < units))
+        return cell.only(self.turn < units)
 
 
 class StoppedStudy:
@@ -98,54 +97,63 @@ class StoppedStudy:
             lambda units: Bets(units, turns.largest, floor=0.0).interval(self._design.alpha),
         )
 
-    def estimate(self, contrast: Contrast) -> Estimate:
-        """For one of `contrasts`, or several pooled."""
-        if len(contrast.blocks) == 1:
-            weigh = partial(self._weigh, self._turns[contrast.terms[0][0].task])
-            return estimate(contrast, weigh, self._design, self._comparisons)
-        return self._pool(contrast)
-
     def pooled(self, strategy: str) -> Contrast:
         found = (c for key, c in self.contrasts.items() if key[2] == strategy)
         return Contrast(tuple(block for contrast in found for block in contrast.blocks))
 
-    def _weigh(self, turns: _Turns, differences: Floats) -> Evidence:
-        bets = turns.bets(differences)
+    def estimate(self, contrast: Contrast) -> Estimate:
+        """For one of `contrasts`, or several pooled."""
+        evidence = self._weigh(contrast)
+        verdict = evidence.verdict(self._design)
+
+        def verdict_of(supposed: Floats) -> Verdict:
+            """A comparison stops the moment it has a verdict, so one changed trial would undo
+            any. Here a verdict stands while half its gain does, or while it is within the margin.
+            """
+            gain = contrast.units(supposed).mean
+            if verdict == "equivalent":
+                return verdict if abs(gain) < self._design.margin else "unclear"
+            if verdict != "unclear":
+                seen = evidence.units.mean
+                return verdict if gain * seen > seen**2 / 2 else "unclear"
+            if len(contrast.blocks) > 1:
+                return verdict
+            return self._weigh_cell(contrast, supposed).verdict(self._design)
+
+        return estimate(contrast, evidence, verdict_of, self._design, self._comparisons)
+
+    def _turns_of(self, contrast: Contrast) -> _Turns:
+        return self._turns[contrast.terms[0][0].task]
+
+    def _weigh_cell(self, contrast: Contrast, differences: Floats) -> Evidence:
+        bets = self._turns_of(contrast).bets(differences)
         if not bets.units:
             return Evidence(bets.units)
         low, high = bets.interval(self._level)
         p = bets.p
         return Evidence(bets.units, bets.units.mean, low, high, p, min(1.0, p * self._comparisons))
 
-    def _pool(self, contrast: Contrast) -> Estimate:
-        """The cells stopped at different times, so their questions cannot simply be pooled.
+    def _weigh(self, contrast: Contrast) -> Evidence:
+        """Cells that stopped at different times cannot pool their questions.
 
         But their intervals hold all at once, and so does the mean of their ends. Each weighs as
         much as its task has questions, however few of them it needed.
         """
-        cells = [(self._turns[block[0][0].task], Contrast((block,))) for block in contrast.blocks]
-        bets = [turns.bets(cell.differences()) for turns, cell in cells]
-        weights = [
-            turns.asked[-1] * bool(b.units) for (turns, _), b in zip(cells, bets, strict=True)
-        ]
-        evidence = Evidence(contrast.units())
-        if any(weights):
-            gain = float(
-                np.average([b.units.mean if b.units else 0 for b in bets], weights=weights)
-            )
-            level = _least_level(bets, weights, 1 if gain > 0 else -1)
-            evidence = replace(
-                evidence,
-                gain=gain,
-                low=_mean_bound(bets, weights, 1, self._level),
-                high=_mean_bound(bets, weights, -1, self._level),
-                p=min(1.0, level * len(bets)),
-                p_adjusted=min(1.0, level * self._comparisons),
-            )
-        row = estimate(contrast, lambda _: evidence, self._design, self._comparisons)
-        inherited = (caveat for _, cell in cells for caveat in self.estimate(cell).caveats)
-        caveats = {*row.caveats, *(caveat for caveat in inherited if caveat != "few_units")}
-        return replace(row, caveats=tuple(sorted(caveats)))
+        if len(contrast.blocks) == 1:
+            return self._weigh_cell(contrast, contrast.differences())
+        bets, weights = [], []
+        for cell in (Contrast((block,)) for block in contrast.blocks):
+            turns = self._turns_of(cell)
+            if (found := turns.bets(cell.differences())).units:
+                bets.append(found)
+                weights.append(int(turns.asked[-1]))
+        if not bets:
+            return Evidence(contrast.units())
+        gain = float(np.average([found.units.mean for found in bets], weights=weights))
+        low, high = (_mean_bound(bets, weights, side, self._level) for side in (1, -1))
+        level = _least_level(bets, weights, 1 if gain > 0 else -1)
+        p, p_adjusted = (min(1.0, level * count) for count in (len(bets), self._comparisons))
+        return Evidence(contrast.units(), gain, low, high, p, p_adjusted)
 
     def stopping(self, key: Key) -> Stopping:
         task, model, strategy = key
@@ -205,6 +213,6 @@ def _least_level(bets: Sequence[Bets], weights: Sequence[int], side: int) -> flo
     def excess(log_level: float) -> float:
         return side * _mean_bound(bets, weights, side, math.exp(log_level))
 
-    return (
-        1.0 if excess(0.0) <= 0 else math.exp(crossing(excess, math.log(SMALLEST_P), 0, -3, 0.02))
-    )
+    if excess(0.0) <= 0:
+        return 1.0
+    return math.exp(crossing(excess, math.log(SMALLEST_P), 0.0, start=-3, slope=0.02))

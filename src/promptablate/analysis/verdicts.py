@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -53,20 +52,30 @@ def estimate_table(contrasts: Mapping[Key, Contrast], design: Design) -> dict[Ke
         low, high = gain_interval(units, design.alpha, contrast.reach)
         return Evidence(units, units.mean, low, high, p, holm(table)[row])
 
-    return {
-        key: estimate(contrast, partial(weigh, row, contrast), design, len(contrasts))
-        for row, (key, contrast) in enumerate(contrasts.items())
-    }
+    def estimate_row(row: int, contrast: Contrast) -> Estimate:
+        return estimate(
+            contrast,
+            weigh(row, contrast, contrast.differences()),
+            lambda supposed: weigh(row, contrast, supposed).verdict(design),
+            design,
+            len(contrasts),
+        )
+
+    return {key: estimate_row(row, contrasts[key]) for row, key in enumerate(contrasts)}
 
 
 def estimate(
-    contrast: Contrast, weigh: Callable[[Floats], Evidence], design: Design, comparisons: int
+    contrast: Contrast,
+    evidence: Evidence,
+    verdict_of: Callable[[Floats], Verdict],
+    design: Design,
+    comparisons: int,
 ) -> Estimate:
+    """`verdict_of` judges the differences that a caveat supposes."""
     differences = contrast.differences()
-    evidence = weigh(differences)
     units, verdict = evidence.units, evidence.verdict(design)
     caveats: tuple[Caveat, ...] = ("few_units",) if len(units) < FEWEST_UNITS else ()
-    caveats += find_caveats(contrast, verdict, lambda other: weigh(other).verdict(design))
+    caveats += find_caveats(contrast, verdict, verdict_of)
     needed = None
     if verdict == "unclear" and len(units):
         needed = Spread.of(units).questions_needed(design.target_gain, design.alpha / comparisons)
