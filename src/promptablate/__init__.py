@@ -1,1 +1,47 @@
-"""Did this prompt change really help, or is it small-sample noise?"""
+"""Did this prompt change really help, or is it small-sample noise?
+
+The names here are the whole Python API. Each is imported at first use, so commands start fast.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from promptablate.errors import InputError
+
+if TYPE_CHECKING:
+    from promptablate.api import Result, compare, run
+    from promptablate.experiments.experiment import Experiment
+    from promptablate.strategies.builtin import builtin_strategy
+    from promptablate.tasks.answers import read_answer
+    from promptablate.tasks.question import Question
+
+__all__ = [
+    "Experiment",
+    "InputError",
+    "Question",
+    "Result",
+    "builtin_strategy",
+    "compare",
+    "read_answer",
+    "run",
+]
+
+_HOMES = {
+    "Experiment": "experiments.experiment",
+    "Question": "tasks.question",
+    "Result": "api",
+    "builtin_strategy": "strategies.builtin",
+    "compare": "api",
+    "read_answer": "tasks.answers",
+    "run": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'promptablate' has no attribute '{name}'")
+    return getattr(import_module(f"promptablate.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

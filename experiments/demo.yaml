@@ -1,0 +1,10 @@
+# Four strategies on a small model that runs in this process. No key, no server.
+tasks:
+  - tasks/addition.csv
+models:
+  - {name: SmolLM2-135M, model: local/HuggingFaceTB/SmolLM2-135M-Instruct, max_tokens: 200}
+strategies:
+  - plain
+  - xml
+  - step-by-step
+  - few-shot

@@ -1,0 +1,76 @@
+"""`run` and `compare` for Python and notebooks."""
+
+import io
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+
+from promptablate.analysis.analyse import analyse
+from promptablate.analysis.results import Analysis
+from promptablate.analysis.study import Study
+from promptablate.errors import InputError
+from promptablate.experiments.experiment import Experiment
+from promptablate.imported import study_from_scores
+from promptablate.reports.language import Lang
+from promptablate.reports.terminal import print_result
+
+
+class Result:
+    """The tables have the fields of `--json`. Printing it gives the terminal's text."""
+
+    def __init__(self, study: Study, analysis: Analysis, report: Path | None, lang: str) -> None:
+        self._study, self._analysis, self._lang = study, analysis, lang
+        # The report's folder. `compare` writes none.
+        self.report = report
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return pd.DataFrame(self.to_dict()["scores"])
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        return pd.DataFrame(self.to_dict()["comparisons"])
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self._study.trials.drop(columns="call_keys")
+
+    def to_dict(self) -> dict[str, Any]:
+        """All that `--json` prints, with pooled gains, effects and parts."""
+        return self._analysis.to_dict()
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        console = Console(file=text, width=100, force_jupyter=False, force_terminal=False)
+        print_result(self._study, self._analysis, console, self._lang)
+        return text.getvalue()
+
+
+def run(
+    experiment: Experiment | str | PathLike[str], *, lang: str = "en", progress: bool = True
+) -> Result:
+    """Does what `promptablate run` does. Raises `InputError` for bad input, before any call."""
+    from promptablate.experiments.progress import Progress
+    from promptablate.experiments.run import run_experiment
+
+    if lang not in tuple(Lang):
+        raise InputError(f"lang is one of {', '.join(Lang)}, not {lang!r}.")
+    if not isinstance(experiment, Experiment):
+        experiment = Experiment.load(experiment)
+    return Result(*run_experiment(experiment, Progress(quiet=not progress), lang), lang)
+
+
+def compare(
+    baseline: Any, other: Any, *, groups: Any = None, alpha: float = 0.05, margin: float = 0.02
+) -> Result:
+    """The verdict on two sets of scores from 0 to 1, with None for a missing one.
+
+    Lists pair by position; dicts and pandas Series pair by id. `groups`, in the same form, marks
+    questions that share a passage.
+    """
+    sides = {"baseline": baseline, "other": other}
+    study = study_from_scores(sides, groups=groups, alpha=alpha, margin=margin)
+    return Result(study, analyse(study.trials, study.design), None, "en")

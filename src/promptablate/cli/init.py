@@ -1,0 +1,67 @@
+"""`promptablate init`: a workspace with starter files."""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from promptablate.errors import InputError
+
+# Each exists once, at the repository's root. pyproject.toml puts the same list into the wheel.
+STARTERS = (
+    "experiments/demo.yaml",
+    "experiments/first.yaml",
+    "experiments/ablation.yaml",
+    "experiments/factorial.yaml",
+    "experiments/optimizer.yaml",
+    "experiments/csat.yaml",
+    "experiments/aa-lcr.yaml",
+    "experiments/bbh.yaml",
+    "experiments/gsm8k.yaml",
+    "strategies/csat.txt",
+    "strategies/aa-lcr.txt",
+    "strategies/terse.txt",
+    "strategies/vote.py",
+    "tasks/addition.csv",
+    "tasks/korean.yaml",
+    "tasks/reading",
+    "mlruns/README.md",
+)
+IGNORED = (".env", ".promptablate/", ".report-lock", "mlflow.db*", "mlruns/*", "!mlruns/README.md")
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(help="Made if it does not exist.")] = Path(),
+) -> None:
+    """Make a workspace with starter files. Files that exist are left as they are."""
+    package = Path(__file__).parents[1]
+    # An editable install has no copy inside the package.
+    root = package / "starter" if (package / "starter").is_dir() else package.parents[1]
+    files = [f for name in STARTERS for f in (root / name, *sorted((root / name).glob("*")))]
+    targets = {file: folder / file.relative_to(root) for file in files if file.is_file()}
+    for needed in {parent for target in targets.values() for parent in target.parents}:
+        if needed.exists() and not needed.is_dir():
+            raise InputError(f"{needed} is a file, where a folder must go. Choose another folder.")
+    new = {file: target for file, target in targets.items() if not target.exists()}
+    for file, target in new.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+    (folder / "analysis").mkdir(exist_ok=True)
+    _ignore_in_git(folder / ".gitignore")
+    kept = f", and left {len(targets) - len(new)} as they were" if len(new) < len(targets) else ""
+    go_there = "" if folder == Path() else f"  cd {shlex.quote(str(folder))}\n"
+    typer.echo(
+        f"Wrote {len(new)} files in {folder.resolve()}{kept}. Next:\n\n{go_there}"
+        "  promptablate run experiments/demo.yaml     # no key; needs the 'local' extra\n"
+        "  promptablate plan experiments/first.yaml   # edit it: your questions and model"
+    )
+
+
+def _ignore_in_git(file: Path) -> None:
+    """Added to an existing file too, as `.env` holds keys."""
+    old = file.read_bytes() if file.exists() else b""
+    if lines := [line.encode() for line in IGNORED if line.encode() not in old.split()]:
+        gap = b"\n" if old and not old.endswith(b"\n") else b""
+        file.write_bytes(old + gap + b"\n".join(lines) + b"\n")

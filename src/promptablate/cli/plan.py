@@ -1,0 +1,50 @@
+"""`promptablate plan`: what a run would ask and cost."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    experiment: Annotated[Path, typer.Argument(help="The experiment's YAML file.")],
+    prompt: Annotated[
+        str | None,
+        typer.Option(metavar="STRATEGY", help="Print this strategy's exact prompt instead."),
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="With --prompt.  [default: the first]")] = None,
+    id_: Annotated[
+        str | None, typer.Option("--id", help="With --prompt: the question.  [default: the first]")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
+) -> None:
+    """Check an experiment, and show its calls, cost and power. Makes no call."""
+    import sys
+    from contextlib import redirect_stdout
+
+    from rich.console import Console
+
+    from promptablate.errors import InputError
+    from promptablate.experiments.experiment import Experiment
+    from promptablate.experiments.grid import load_grid
+    from promptablate.experiments.plan import make_plan
+    from promptablate.experiments.plan_view import exact_prompt, print_plan
+    from promptablate.experiments.record import conversation_text
+
+    if prompt is None and (task or id_):
+        raise InputError("--task and --id choose the question for --prompt. Add --prompt STRATEGY.")
+    # Users' modules may print.
+    with redirect_stdout(sys.stderr):
+        grid = load_grid(Experiment.load(experiment))
+        messages = () if prompt is None else exact_prompt(grid, prompt, task, id_)
+        plan = make_plan(grid) if prompt is None else None
+    if as_json:
+        shown = asdict(plan) | {"cost": plan.cost} if plan else [vars(m) for m in messages]
+        typer.echo(json.dumps(shown, indent=2, ensure_ascii=False))
+    elif plan:
+        print_plan(grid, plan, Console())
+    else:
+        text = conversation_text(messages)
+        typer.echo(text, nl=sys.stdout.isatty() and not text.endswith("\n"))

@@ -1,0 +1,163 @@
+"""An experiment with every file read and checked: tasks × models × strategies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dotenv import load_dotenv
+
+from promptablate.analysis.design import Design
+from promptablate.analysis.sequential import asking_order
+from promptablate.errors import InputError, did_you_mean
+from promptablate.experiments.checks import check_paying, check_strategies
+from promptablate.experiments.experiment import Experiment
+from promptablate.experiments.held_out import hold_out
+from promptablate.experiments.naming import check_unique, load_judges, load_models
+from promptablate.experiments.schedule import units_of
+from promptablate.experiments.spec import ExperimentSpec
+from promptablate.models.model import Model
+from promptablate.strategies.builtin import BuiltIn
+from promptablate.strategies.load import ablation, factorial, load_strategy, told_apart
+from promptablate.strategies.optimizers import Optimizer
+from promptablate.strategies.strategy import Strategy
+from promptablate.tasks.load import load_tasks
+from promptablate.tasks.task import Task
+
+MOST_TRIALS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    workspace: Path
+    spec: ExperimentSpec
+    design: Design
+    # With optimizers, `tasks` are the held-out parts and `training` the rest, by task name.
+    tasks: tuple[Task, ...]
+    training: Mapping[str, Task]
+    models: tuple[Model, ...]
+    judges: Mapping[str, Model]
+    strategies: tuple[Strategy | Optimizer, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def every_model(self) -> list[Model]:
+        """Judges and optimizers' proposers too."""
+        proposers = [s.proposer for s in self.strategies if isinstance(s, Optimizer) and s.proposer]
+        return list(dict.fromkeys((*self.models, *self.judges.values(), *proposers)))
+
+    def batches(self, model: Model) -> bool:
+        asked = self.spec.batch if model.spec.batch is None else model.spec.batch
+        return asked and model.service.has_batches
+
+
+def load_grid(experiment: Experiment) -> Grid:
+    """Raises `InputError` for anything that can be found wrong without a call."""
+    spec, workspace, place = experiment._spec, experiment.workspace, experiment._place
+    try:
+        load_dotenv(workspace / ".env", encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{workspace / '.env'} is not UTF-8 text. Save it as UTF-8.") from None
+    models = load_models(spec.models, place)
+    strategies, design = _strategies(experiment)
+    whole_tasks = load_tasks(spec.tasks, workspace, spec.seed)
+    tasks, training, notes = hold_out(whole_tasks, strategies, spec.train, spec.seed)
+    trials = sum(len(task.items) for task in tasks) * len(models) * len(strategies) * spec.repeats
+    if trials > MOST_TRIALS:
+        raise InputError(
+            f"{place('tasks')}: this makes {trials:,} trials, and an experiment holds at most "
+            f"{MOST_TRIALS:,}. Set a task's 'limit', or lower 'repeats'."
+        )
+    notes += check_strategies(strategies, [*tasks, *training.values()], models[0])
+    order = {t.name: asking_order(units_of(t), spec.seed) for t in tasks if spec.stop == "early"}
+    design = replace(
+        design,
+        order=order,
+        tasks=tuple(task.name for task in tasks),
+        models=tuple(model.name for model in models),
+        same_questions=_same_questions(tasks),
+    )
+    judges = load_judges(spec.tasks, tasks, place)
+    grid = Grid(
+        experiment.name, workspace, spec, design, tasks, training, models, judges, strategies, ()
+    )
+    notes += check_paying(spec, grid.every_model, grid.batches, place)
+    return replace(grid, notes=tuple(dict.fromkeys(notes)))
+
+
+def _strategies(experiment: Experiment) -> tuple[tuple[Strategy | Optimizer, ...], Design]:
+    spec, workspace, place = experiment._spec, experiment.workspace, experiment._place
+    given = [key for key in ("strategies", "ablate", "factors") if getattr(spec, key)]
+    if len(given) != 1:
+        raise InputError(
+            f"{place(*given[1:2])}: an experiment has exactly one of 'strategies', 'ablate' and "
+            "'factors', such as 'strategies: [plain, step-by-step]'."
+        )
+    strategies: Sequence[Strategy | Optimizer]
+    design = Design("", spec.alpha, spec.margin, spec.target_gain, spec.seed)
+    if spec.ablate:
+        full, variants = ablation(spec.ablate, workspace, place("ablate"))
+        strategies = [full, *variants]
+        design = replace(design, parts={s.name: part for s, part in variants.items()})
+    elif spec.factors:
+        if spec.stop == "early":
+            raise InputError(
+                f"{place('stop')}: a factor's effect needs every combination on every question, "
+                "so a factorial cannot stop early. Remove 'stop'."
+            )
+        combinations = factorial(spec.factors, place("factors"))
+        strategies = list(combinations)
+        design = replace(design, factors={s.name: on for s, on in combinations.items()})
+    else:
+        loaded = [
+            load_strategy(strategy, workspace, place("strategies", at))
+            for at, strategy in enumerate(spec.strategies)
+        ]
+        strategies = told_apart(loaded, spec.strategies)
+    names = tuple(strategy.name for strategy in strategies)
+    check_unique(names, given[0], place)
+    baseline = _baseline(spec, names, place("baseline"))
+    return tuple(strategies), replace(design, baseline=baseline, strategies=names)
+
+
+def _baseline(spec: ExperimentSpec, names: Sequence[str], place: str) -> str:
+    wanted = spec.baseline or names[0]
+    # It may be written as it is in the list: a path, or built-in strategies in any order.
+    written = [
+        name
+        for name, s in zip(names, spec.strategies, strict=False)
+        if wanted == (s.system or s.user)
+    ]
+    if wanted not in names and len(written) == 1:
+        wanted = written[0]
+    elif wanted not in names:
+        try:
+            wanted = BuiltIn.named(wanted, place).name
+        except InputError:
+            wanted = spec.baseline
+    if wanted not in names:
+        raise InputError(
+            f"{place}: '{wanted}' is not a strategy here. {did_you_mean(wanted, names)}"
+        )
+    if spec.ablate and wanted != names[0]:
+        raise InputError(f"{place}: an ablation's baseline is the full prompt. Remove 'baseline'.")
+    return wanted
+
+
+def _same_questions(tasks: Sequence[Task]) -> dict[str, str]:
+    """Tasks that ask the same questions, say with two graders, must not count them twice."""
+    asked = {
+        task.name: {
+            (item.question.id, item.question.question, *item.question.text.split()[:50])
+            for item in task.items
+        }
+        for task in (tasks if len(tasks) > 1 else ())
+    }
+    same: dict[str, str] = {}
+    for at, task in enumerate(tasks):
+        for earlier in tasks[:at]:
+            ours, theirs = asked[task.name], asked[earlier.name]
+            if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
+                same[task.name] = same.get(earlier.name, earlier.name)
+                break
+    return same

@@ -1,0 +1,66 @@
+"""Models and judges from their entries in the file, under names that tell them apart."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from promptablate.errors import InputError
+from promptablate.experiments.experiment import Place
+from promptablate.models.model import Model, resolve_model
+from promptablate.models.spec import ModelSpec
+from promptablate.tasks.spec import TaskSpec
+from promptablate.tasks.task import Task
+from promptablate.yamlfile import explain
+
+
+def load_models(specs: Sequence[ModelSpec], place: Place) -> tuple[Model, ...]:
+    models = [resolve_model(spec, place("models", at)) for at, spec in enumerate(specs)]
+    named = tuple(
+        _told_apart(model, [m for m in models if m.name == model.name]) for model in models
+    )
+    check_unique([model.name for model in named], "models", place)
+    return named
+
+
+def load_judges(specs: Sequence[TaskSpec], tasks: Sequence[Task], place: Place) -> dict[str, Model]:
+    """By task name. Tasks that name one judge share it, and so its limits."""
+    judges: dict[str, Model] = {}
+    known: dict[ModelSpec, Model] = {}
+    for at, (spec, task) in enumerate(zip(specs, tasks, strict=True)):
+        if spec.judge:
+            where = place("tasks", at, "judge")
+            judge = _judge_spec(spec.judge, where)
+            judges[task.name] = known.setdefault(judge, resolve_model(judge, where))
+    return judges
+
+
+def check_unique(names: Sequence[str], key: str, place: Place) -> None:
+    for at, name in enumerate(names):
+        if name in names[:at]:
+            raise InputError(
+                f"{place(key, at)}: two {key} are called '{name}'. Remove one, or give each its "
+                "own 'name'."
+            )
+
+
+def _told_apart(model: Model, namesakes: Sequence[Model]) -> Model:
+    if model.spec.name or len(namesakes) == 1:
+        return model
+    marks = [
+        f"{setting} {value}"
+        for setting, value in model.spec.settings.items()
+        if any(other.spec.settings.get(setting) != value for other in namesakes)
+    ]
+    # By number, as a report must not publish an address.
+    endpoints = list(dict.fromkeys(other.endpoint for other in namesakes))
+    if len(endpoints) > 1:
+        marks.append(f"endpoint {endpoints.index(model.endpoint) + 1}")
+    return replace(model, name=f"{model.name} ({', '.join(marks)})") if marks else model
+
+
+def _judge_spec(written: object, place: str) -> ModelSpec:
+    try:
+        return ModelSpec.model_validate(written)
+    except ValidationError as error:
+        raise InputError(f"{place}: judge: {explain(error, ModelSpec)[1]}") from None

@@ -1,0 +1,198 @@
+"""Compiles an optimizer for one model, on one task's training part."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import dspy
+
+from promptablate.analysis.study import OptimizerRecord
+from promptablate.analysis.trials import Trial
+from promptablate.errors import InputError
+from promptablate.experiments.cell import Cell
+from promptablate.experiments.runner import Runner
+from promptablate.experiments.schedule import Job
+from promptablate.experiments.trial import cost_of, grade_reply, run_trial
+from promptablate.models.engine import Engine
+from promptablate.models.model import Model
+from promptablate.models.store import StoreError
+from promptablate.reports.paths import file_name
+from promptablate.strategies.optimizers import Optimizer, Training
+from promptablate.strategies.prompted import Ask, Prompted
+from promptablate.strategies.saved import program_json
+from promptablate.strategies.strategy import Strategy
+from promptablate.tasks.examples import solved_example
+from promptablate.tasks.task import Task
+
+# Optimizers count their calls as a repeat of their own, so no trial shares a reply with one.
+OPTIMIZING = 0
+
+
+class Unfinished(Exception):
+    """A call failed, so the optimizer chose on scores that are not the model's."""
+
+
+def compiled_cells(runner: Runner) -> tuple[list[Cell], list[OptimizerRecord]]:
+    """Every cell of the grid. An optimizer's holds the program that it found."""
+    grid = runner.grid
+    cells: list[Cell] = []
+    records: list[OptimizerRecord] = []
+    for task in grid.tasks:
+        for model in grid.models:
+            judge = grid.judges.get(task.name)
+            row, compiled = {}, []
+            for strategy in grid.strategies:
+                if isinstance(strategy, Strategy):
+                    row[strategy.name] = Cell(task, model, strategy, judge)
+                    continue
+                runner.progress.say(f"Optimizing {strategy.name} for {model.name} on {task.name}.")
+                start = Strategy(strategy.name, strategy.start)
+                try:
+                    found, engines = _compile(
+                        strategy, Cell(grid.training[task.name], model, start, judge), runner
+                    )
+                except Unfinished as error:
+                    failure = f"The optimizer did not finish. {error}"
+                    row[strategy.name] = Cell(task, model, start, judge, failure)
+                else:
+                    row[strategy.name] = Cell(task, model, replace(start, module=found), judge)
+                    compiled.append((strategy, engines))
+            cells += row.values()
+            baseline = row[grid.design.baseline]
+            records += [_record(o, row[o.name], baseline, used, runner) for o, used in compiled]
+    return cells, records
+
+
+def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted, list[Engine]]:
+    """`cell` holds the training part alone, so no held-out question can reach the optimizer."""
+    engine = Engine(cell.model, runner.send, OPTIMIZING)
+    proposer = Engine(optimizer.proposer, runner.send, OPTIMIZING) if optimizer.proposer else engine
+    judge = Engine(cell.judge, runner.send, OPTIMIZING) if cell.judge else engine
+    engines = list(dict.fromkeys((engine, proposer, judge)))
+    items = {item.question.id: item for item in cell.task.items}
+    crashes: list[Exception] = []
+
+    def metric(example: Any, reply: str) -> tuple[float, str]:
+        item = items[example.id]
+        try:
+            # A reply that was cut off or refused scores 0 here as it does in a trial.
+            ended = [r.stop == "end" for _, r in engine.replies if r.text == reply]
+            grade = grade_reply(cell, item, reply, judge) if any(ended) else None
+        except Exception as error:
+            crashes.append(error)
+            raise
+        key = f" The right answer is {item.answer}." if item.answer else ""
+        if grade is None or grade.read is None:
+            return 0.0, f"No answer could be read from the reply, or it was too long.{key}"
+        score = grade.score or 0.0
+        return score, "Right." if score == 1 else f"The reply scored {score:g} out of 1.{key}"
+
+    def stop_if_failed() -> None:
+        for failure in [*(used.failure for used in engines), *crashes]:
+            if isinstance(failure, StoreError | InputError):
+                raise failure
+            if failure:
+                raise Unfinished(failure)
+
+    examples = [
+        dspy.Example(
+            id=id_,
+            question=optimizer.start.layout.turns(item.question)[1],
+            reply=solved_example(item).answer_line,
+        ).with_inputs("question")
+        for id_, item in items.items()
+    ]
+    settings = optimizer.settings
+    if not all(item.answer for item in items.values()) and hasattr(settings, "max_labeled_demos"):
+        settings = settings.model_copy(update={"max_labeled_demos": 0})  # There is no key to show.
+    threads = runner.board.slots[cell.model.endpoint].most
+    training = Training(examples, metric, proposer.lm(), runner.grid.spec.seed, threads)
+    try:
+        with _silenced(), engine.in_use():
+            found = settings.compile(Ask(optimizer.start.ask.system), training)
+    except Exception as error:
+        crashes.append(error)
+    stop_if_failed()
+    return Prompted(optimizer.start.layout, Ask(found.system, found.examples)), engines
+
+
+def _record(
+    optimizer: Optimizer, cell: Cell, baseline: Cell, engines: list[Engine], runner: Runner
+) -> OptimizerRecord:
+    grid, program = runner.grid, cell.strategy.module
+    training = grid.training[cell.task.name]
+    own, base = (_train_trials(one, training, runner) for one in (cell, baseline))
+    paired = [
+        (trial.score, other)
+        for id_, trial in own.items()
+        if trial.score is not None and (other := base[id_].score) is not None
+    ]
+    path = _save(optimizer, cell.model, training, program, grid.name, grid.workspace)
+    replies = [reply for engine in engines for _, reply in engine.replies]
+    settings = optimizer.settings.model_dump(exclude_none=True)
+    if optimizer.proposer:
+        settings["proposer"] = optimizer.proposer.name
+    return OptimizerRecord(
+        task=cell.task.name,
+        model=cell.model.name,
+        strategy=optimizer.name,
+        optimizer=optimizer.kind,
+        settings={name: str(value) for name, value in settings.items()},
+        instruction=program.ask.system,
+        examples=tuple(f"{asked}\n\n{reply}" for asked, reply in program.ask.examples),
+        changed=bool(program.ask.examples) or program.ask.system != optimizer.start.ask.system,
+        calls=len(replies),
+        input_tokens=sum(reply.usage.input_tokens for reply in replies),
+        output_tokens=sum(reply.usage.output_tokens for reply in replies),
+        cost=cost_of(*engines),
+        program_path=path.as_posix(),
+        train_n=len(paired),
+        train_score=fmean(score for score, _ in paired) if paired else None,
+        train_baseline_score=fmean(score for _, score in paired) if paired else None,
+    )
+
+
+def _train_trials(cell: Cell, training: Task, runner: Runner) -> dict[str, Trial]:
+    trials: dict[str, Trial] = {}
+
+    def work(job: Job) -> None:
+        trials[job.item.question.id] = run_trial(job.cell, job.item, 1, runner.send)
+
+    on_training = replace(cell, task=training)
+    runner.each((Job(on_training, item, 1, 0) for item in training.items), cell.model, work)
+    return trials
+
+
+def _save(
+    optimizer: Optimizer, model: Model, training: Task, program: Prompted, study: str, root: Path
+) -> Path:
+    """Not in the report's folder, which is published: a program can hold training questions."""
+    name = "-".join(part.replace("/", "-") for part in (optimizer.name, training.name, model.name))
+    path = Path("strategies", "optimized", file_name(study), f"{file_name(name)}.json")
+    (root / path).parent.mkdir(parents=True, exist_ok=True)
+    text = program_json(program, optimizer.kind, (item.question for item in training.items))
+    draft = (root / path).with_suffix(".part")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(root / path)
+    return path
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Optimizers print as they go, and standard output may be JSON."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with (
+            Path(os.devnull).open("w", encoding="utf-8") as nowhere,
+            redirect_stdout(nowhere),
+            redirect_stderr(nowhere),
+        ):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,123 @@
+"""Gathers what a reader needs to repeat a study."""
+
+import hashlib
+import json
+import platform
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import PackageNotFoundError, version
+
+from promptablate.analysis.study import (
+    CellRecord,
+    ModelRecord,
+    OptimizerRecord,
+    ShownQuestion,
+    Study,
+    TaskRecord,
+)
+from promptablate.analysis.trials import Trial, trials_table
+from promptablate.experiments.cell import Cell
+from promptablate.experiments.checks import rehearse
+from promptablate.experiments.runner import Runner
+from promptablate.models.call import Message
+from promptablate.models.model import Model
+from promptablate.tasks.task import Task
+
+LIBRARIES = {"anthropic": ("anthropic",), "local": ("transformers", "torch")}
+DOCUMENT_CHARS_SHOWN = 300
+CAUSES_SHOWN = 3
+
+
+def make_study(
+    runner: Runner,
+    cells: Sequence[Cell],
+    trials: Sequence[Trial],
+    optimizers: Sequence[OptimizerRecord],
+) -> Study:
+    grid = runner.grid
+    models = [
+        ModelRecord(m.name, m.spec.model, m.spec.settings, tuple(sorted(runner.returned_ids[m])))
+        for m in grid.models
+    ]
+    notes = [note for task in grid.tasks for note in task.notes]
+    return Study(
+        name=grid.name,
+        design=grid.design,
+        trials=trials_table(trials),
+        tasks=tuple(_task_record(task, grid.judges.get(task.name)) for task in grid.tasks),
+        models=tuple(models),
+        cells=tuple(map(_cell_record, cells)),
+        optimizers=tuple(optimizers),
+        repeats=grid.spec.repeats,
+        first_reply=min(runner.days, default=""),
+        last_reply=max(runner.days, default=""),
+        versions=_versions(grid.every_model),
+        notes=(*notes, *grid.notes, *_missing_notes(trials)),
+    )
+
+
+def conversation_text(messages: Sequence[Message]) -> str:
+    if len(messages) == 1:
+        return messages[0].content
+    return "\n\n".join(f"[{message.role}]\n{message.content}" for message in messages)
+
+
+def _task_record(task: Task, judge: Model | None) -> TaskRecord:
+    questions = (item.question for item in task.items)
+    return TaskRecord(
+        name=task.name,
+        source=task.source,
+        version=task.version,
+        fingerprint=task.fingerprint,
+        grader=task.grader_name,
+        judge=judge.name if judge else "",
+        tries=task.tries,
+        questions={
+            q.id: ShownQuestion(q.question, q.text, () if q.choices_inline else q.choices)
+            for q in questions
+        },
+    )
+
+
+def _cell_record(cell: Cell) -> CellRecord:
+    strategy, question = cell.strategy, cell.task.items[0].question
+    if strategy.prompted:
+        prompt = conversation_text(strategy.prompted.outline(question))
+        example = conversation_text(strategy.prompted.messages(question))
+    else:
+        requests = rehearse(strategy, cell.model, question)
+        prompt = strategy.code
+        example = conversation_text(requests[0].messages) if requests else ""
+    models = [(model.identity, model.spec.settings) for model in (cell.model, cell.judge) if model]
+    identity = json.dumps([cell.task.fingerprint, models, prompt, example])
+    for document in question.documents:
+        if len(document) > 2 * DOCUMENT_CHARS_SHOWN:
+            start = f"{document[:DOCUMENT_CHARS_SHOWN]}… [{len(document):,} characters in all]"
+            example = example.replace(document, start)
+    fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    return CellRecord(cell.task.name, cell.model.name, strategy.name, fingerprint, prompt, example)
+
+
+def _missing_notes(trials: Sequence[Trial]) -> list[str]:
+    causes: dict[str, Counter[str]] = {}
+    for trial in trials:
+        if trial.outcome == "missing":
+            causes.setdefault(trial.model, Counter())[trial.error] += 1
+    notes = []
+    for model, counts in causes.items():
+        shown = sorted(counts.items(), key=lambda cause: (-cause[1], cause[0]))[:CAUSES_SHOWN]
+        if others := counts.total() - sum(count for _, count in shown):
+            shown.append(("Other causes, which trials.csv gives.", others))
+        notes += [f"Missing trials of {model}: {count:,}. {cause}" for cause, count in shown]
+    return notes
+
+
+def _versions(models: Sequence[Model]) -> dict[str, str]:
+    used = [name for model in models for name in LIBRARIES.get(model.provider, ("openai",))]
+    versions = {}
+    for name in dict.fromkeys(("promptablate", "dspy", *used)):
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    return versions | {"python": platform.python_version()}

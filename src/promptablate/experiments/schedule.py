@@ -1,0 +1,129 @@
+"""The order in which one model's trials are asked, and where early stopping ends it."""
+
+import heapq
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from promptablate.analysis.design import Design
+from promptablate.analysis.sequential import Monitor, asking_order
+from promptablate.analysis.trials import Trial
+from promptablate.experiments.cell import Cell
+from promptablate.tasks.question import Item
+from promptablate.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Cell
+    item: Item
+    repeat: int
+    # The unit's place in its task's order.
+    unit: int
+
+
+def units_of(task: Task) -> list[tuple[str, ...]]:
+    """Question ids: a group's together, any other alone."""
+    units: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for item in task.items:
+        units[item.group, "" if item.group else item.question.id].append(item.question.id)
+    return [tuple(ids) for ids in units.values()]
+
+
+class Schedule:
+    """Units come in a seeded random order, each asked of all strategies together, and tasks take
+    turns. So a run that is cut short holds a fair paired sample, whatever the file's order."""
+
+    def __init__(self, cells: Sequence[Cell], design: Design, repeats: int) -> None:
+        self._design, self._repeats = design, repeats
+        self._cells: defaultdict[str, list[Cell]] = defaultdict(list)
+        for cell in cells:
+            self._cells[cell.task.name].append(cell)
+        self._stoppers = {task: _Stopper(design, task) for task in design.order}
+
+    def __iter__(self) -> Iterator[Job]:
+        """Under early stopping, this blocks until enough earlier jobs are `done`."""
+        turns = heapq.merge(*map(self._units, self._cells.values()), key=lambda turn: turn[0])
+        for _, at, items, cells in turns:
+            if stopper := self._stoppers.get(cells[0].task.name):
+                running = stopper.begin(at, len(items) * self._repeats)
+                cells = [cell for cell in cells if cell.strategy.name in running]
+            for item in items:
+                for repeat in range(1, self._repeats + 1):
+                    yield from (Job(cell, item, repeat, at) for cell in cells)
+
+    def done(self, job: Job, trial: Trial) -> None:
+        if stopper := self._stoppers.get(trial.task):
+            stopper.done(job.unit, trial)
+
+    def _units(self, cells: list[Cell]) -> Iterator[tuple[float, int, list[Item], list[Cell]]]:
+        task = cells[0].task
+        items = {item.question.id: item for item in task.items}
+        order = self._design.order.get(task.name)
+        if order is None:
+            # Questions on the same documents go together, while a provider has those cached.
+            together: defaultdict[object, list[tuple[str, ...]]] = defaultdict(list)
+            for unit in asking_order(units_of(task), self._design.seed):
+                together[items[unit[0]].question.documents or unit[0]].append(unit)
+            order = tuple(
+                tuple(id_ for unit in units for id_ in unit) for units in together.values()
+            )
+        for at, unit in enumerate(order):
+            yield at / len(order), at, [items[id_] for id_ in unit], cells
+
+
+class _Stopper:
+    """Feeds one task's monitors in the order of asking, whatever the order of arrival."""
+
+    def __init__(self, design: Design, task: str) -> None:
+        self._baseline, self._units = design.baseline, design.order[task]
+        others = [name for name in design.strategies if name != design.baseline]
+        comparisons = len(others) * len(design.tasks) * len(design.models)
+        self._monitors = {name: Monitor(design, task, comparisons) for name in others}
+        self._fed = 0
+        self._awaited: Counter[int] = Counter()
+        self._scores: defaultdict[int, defaultdict[tuple[str, str], list[float]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        self._changed = threading.Condition()
+
+    def begin(self, unit: int, trials_each: int) -> set[str]:
+        """The strategies to ask this unit of.
+
+        The choice rests on the units up to a fixed distance back, not on the latest to arrive.
+        So calls overlap, and yet every run asks the same questions.
+        """
+        settled = unit - max(4, unit // 8)
+        with self._changed:
+            self._changed.wait_for(lambda: self._fed >= settled)
+            running = {
+                name
+                for name, monitor in self._monitors.items()
+                if not (monitor.stopped and monitor.units_seen <= settled)
+            }
+            if running or not self._monitors:
+                running.add(self._baseline)
+            self._awaited[unit] = len(running) * trials_each
+            self._feed()
+            return running
+
+    def done(self, unit: int, trial: Trial) -> None:
+        with self._changed:
+            if trial.score is not None:
+                self._scores[unit][trial.strategy, trial.id].append(trial.score)
+            self._awaited[unit] -= 1
+            self._feed()
+
+    def _feed(self) -> None:
+        while self._awaited.get(self._fed) == 0:
+            scores = self._scores.pop(self._fed, {})
+            means = {key: fmean(values) for key, values in scores.items()}
+            ids = self._units[self._fed]
+            baseline = [means.get((self._baseline, id_)) for id_ in ids]
+            for name, monitor in self._monitors.items():
+                if not monitor.stopped:
+                    monitor.add(baseline, [means.get((name, id_)) for id_ in ids])
+            self._fed += 1
+            self._changed.notify_all()

@@ -1,0 +1,43 @@
+"""The experiment file's keys."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from promptablate.models.spec import ModelSpec
+from promptablate.strategies.spec import AblateSpec, StrategySpec
+from promptablate.tasks.spec import TaskSpec
+
+
+class ExperimentSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    name: str = Field(default="", max_length=200)
+    tasks: list[TaskSpec] = Field(min_length=1)
+    models: list[ModelSpec] = Field(min_length=1)
+    # Exactly one of these three says what is compared.
+    strategies: list[StrategySpec] = Field(default_factory=list)
+    ablate: AblateSpec | None = None
+    factors: list[str] = Field(default_factory=list)
+    baseline: str = ""
+    repeats: int = Field(default=1, ge=1, le=1000)
+    alpha: float = Field(default=0.05, ge=0.0001, le=0.5)
+    margin: float = Field(default=0.02, ge=0, lt=1)
+    target_gain: float = Field(default=0.05, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    # The share of each task that optimizers train on.
+    train: float = Field(default=0.5, gt=0, lt=1)
+    stop: Literal["early", "never"] = "never"
+    budget: float | None = Field(default=None, ge=0)
+    batch: bool = False
+    traces: bool = True
+
+    @field_validator("tasks", "models", "strategies", "factors", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [value]
+
+    @field_validator("budget", mode="before")
+    @classmethod
+    def _without_dollar_sign(cls, value: Any) -> Any:
+        return value.removeprefix("$") if isinstance(value, str) else value

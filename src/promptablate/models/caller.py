@@ -1,0 +1,173 @@
+"""Gets one model's replies: each asked once, within limits, retried here only, and stored."""
+
+import asyncio
+import random
+import time
+from dataclasses import replace
+
+from promptablate.models.budget import Budget
+from promptablate.models.caching import FirstGoesAhead
+from promptablate.models.call import CallError, Fault, Reply, Request
+from promptablate.models.faults import NoAnswer, Unreachable
+from promptablate.models.model import Model
+from promptablate.models.pace import Pace
+from promptablate.models.prices import prices_of
+from promptablate.models.slots import Slots
+from promptablate.models.store import Call, Store
+
+FIRST_WAIT_SECONDS = {Fault.PASSING: 0.25, Fault.RATE_LIMIT: 1.0}
+LONGEST_BACK_OFF_SECONDS = 32
+LONGEST_RETRY_AFTER_SECONDS = 300
+# Under a budget every call needs a token limit. Where the user set none, it starts here.
+FIRST_LIMIT = 4096
+FIRST_LIMIT_REASONING = 16_384
+# Not the global generator, on which seeded optimizers depend.
+JITTER = random.Random()
+
+
+def arrived(reply: Reply, seconds: float, batched: bool = False) -> Reply:
+    # JSON can carry half a character, which neither SQLite nor a report could hold.
+    text = reply.text.encode(errors="replace").decode()
+    return replace(reply, text=text, seconds=seconds, received=time.time(), batched=batched)
+
+
+class Caller:
+    """Lives on the event loop."""
+
+    def __init__(self, model: Model, store: Store, slots: Slots, budget: Budget) -> None:
+        self.model, self.store, self.slots, self.budget = model, store, slots, budget
+        self.prices = prices_of(model)
+        self.provider = model.open()
+        self.calls_made = 0
+        self.in_flight: set[asyncio.Task[object]] = set()
+        self.stopped_by: CallError | None = None
+        self._pace = Pace()
+        self._prefixes = FirstGoesAhead()
+        self._asking: set[asyncio.Task[object]] = set()
+        self._given_up_in_a_row = 0
+        self._dearest = 0.0
+        self._token_limit = FIRST_LIMIT_REASONING if model.reasons else FIRST_LIMIT
+
+    async def ask(self, call: Call) -> Reply:
+        """Raises `CallError` if there is no reply, and `StoreError` if it cannot be kept."""
+        task = asyncio.current_task()
+        assert task is not None
+        self._asking.add(task)
+        try:
+            if self.budget.is_set and call.request.max_tokens is None and not self.prices.free:
+                reply = await self._within_own_limit(call)
+            else:
+                reply = await self._with_retries(call.key, call.request)
+            return self.store.put(call, reply)
+        except asyncio.CancelledError:
+            if self.stopped_by is None:
+                raise
+            raise CallError(Fault.MODEL, str(self.stopped_by)) from None
+        finally:
+            self._asking.discard(task)
+
+    def stop(self, cause: CallError) -> None:
+        """Makes no more calls. Those in flight are paid for, so they may finish."""
+        self.stopped_by = self.stopped_by or cause
+        for task in self._asking - self.in_flight - {asyncio.current_task()}:
+            task.cancel()
+
+    async def _within_own_limit(self, call: Call) -> Reply:
+        """The limit is ours, so a reply that reaches it is asked again with more room."""
+        limit = self._token_limit
+        reply = await self._with_retries(call.key, replace(call.request, max_tokens=limit))
+        while reply.stop == "cut_off" and reply.usage.output_tokens >= limit:
+            limit *= 4
+            try:
+                reply = await self._with_retries(call.key, replace(call.request, max_tokens=limit))
+            except CallError as error:
+                if str(error).startswith("HTTP 400"):
+                    return reply  # More than the model can write, so the cut is its own.
+                raise
+        self._token_limit = max(self._token_limit, limit)
+        return reply
+
+    async def _with_retries(self, key: str, request: Request) -> Reply:
+        failures, calls_at_start = 0, self.calls_made
+        while True:
+            calls_before = self.calls_made
+            try:
+                return await self._attempt(key, request)
+            except CallError as error:
+                if error.fault is Fault.REQUEST:
+                    raise
+                asked_wait = error.retry_after or 0
+                if error.fault is Fault.MODEL or asked_wait > LONGEST_RETRY_AFTER_SECONDS:
+                    self.stop(error)
+                    raise
+                if failures >= self.model.spec.retries:
+                    self._give_up(error, others_got_through=self.calls_made > calls_at_start)
+                    raise
+                back_off = min(
+                    FIRST_WAIT_SECONDS[error.fault] * 2**failures, LONGEST_BACK_OFF_SECONDS
+                )
+                if error.retry_after is not None and not failures:
+                    back_off = 0
+                await asyncio.sleep(max(asked_wait, back_off) * JITTER.uniform(1, 1.2))
+                # Waiting in line while others get through is no failure.
+                if error.fault is not Fault.RATE_LIMIT or self.calls_made == calls_before:
+                    failures += 1
+
+    def _give_up(self, error: CallError, others_got_through: bool) -> None:
+        self._given_up_in_a_row += 1
+        # An HTTP 500 may be about one question, so it takes many to give up on the model.
+        is_down = isinstance(error, Unreachable) and not others_got_through
+        if is_down or self._given_up_in_a_row >= max(20, 2 * self.slots.most):
+            self.stop(error)
+
+    async def _attempt(self, key: str, request: Request) -> Reply:
+        if self.stopped_by:
+            raise CallError(Fault.MODEL, str(self.stopped_by))
+        if self.model.provider == "local":
+            # It shares prefixes within a batch, which holding calls back would break up.
+            return await self._send(key, request)
+        async with self._prefixes.turn(request):
+            return await self._send(key, request)
+
+    async def _send(self, key: str, request: Request) -> Reply:
+        held = self.prices.most(request) if self.budget.is_set else 0.0
+        await self.budget.hold(held)
+        cost = 0.0
+        started = time.monotonic()
+        try:
+            started = await self._pace.turn()
+            async with self.slots.take(self.model.name):
+                # Another run may have stored it while this call waited.
+                if stored := self.store.reply(key):
+                    return stored
+                reply = await self._complete(request)
+            if held:
+                counted = self.prices.of_reply(reply)
+                cost = held if counted is None else counted
+                self._dearest = max(self._dearest, cost)
+        except CallError as error:
+            if error.fault is Fault.RATE_LIMIT:
+                self._pace.refused(started, error.retry_after)
+            elif isinstance(error, NoAnswer):
+                cost = min(held, self._dearest or held)
+            raise
+        finally:
+            self.budget.settle(held, cost)
+        self._pace.accepted(started)
+        self._given_up_in_a_row = 0
+        self.calls_made += 1
+        return reply
+
+    async def _complete(self, request: Request) -> Reply:
+        task = asyncio.current_task()
+        assert task is not None
+        self.in_flight.add(task)
+        sent = time.monotonic()
+        try:
+            return arrived(await self.provider.complete(request), time.monotonic() - sent)
+        except CallError:
+            if self.stopped_by:
+                raise CallError(Fault.MODEL, str(self.stopped_by)) from None
+            raise
+        finally:
+            self.in_flight.discard(task)

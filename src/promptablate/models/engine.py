@@ -1,0 +1,123 @@
+"""The DSPy engine through which a strategy reaches a model."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import dspy
+from dspy import lm15
+
+from promptablate.models.call import Message, Reply, Request
+from promptablate.models.model import Model
+from promptablate.models.store import Call, call_key
+
+# Returns a call's reply, from the store or from the model.
+Send = Callable[[Model, Call], Reply]
+# DSPy's default makes a second, paid call in JSON whenever it cannot parse a reply.
+ADAPTER = dspy.XMLAdapter(use_json_adapter_fallback=False)
+SEEDS_PER_REPEAT = 1000
+
+
+class Engine:
+    """Makes, and remembers, the calls of one trial or one optimizer."""
+
+    def __init__(
+        self,
+        model: Model,
+        send: Send,
+        repeat: int = 1,
+        documents: tuple[str, ...] = (),
+        shared_prefix: Callable[[tuple[Message, ...]], int] = lambda _: 0,
+    ) -> None:
+        self.model = model
+        self.replies: list[tuple[str, Reply]] = []
+        # Kept because a module or an optimizer may swallow the error and carry on.
+        self.failure: Exception | None = None
+        self._send, self._repeat, self._documents = send, repeat, documents
+        self._shared_prefix = shared_prefix
+        self._sent: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def __deepcopy__(self, memo: object) -> "Engine":
+        return self  # Optimizers copy the modules that hold it.
+
+    def lm(self) -> Any:
+        temperature = self.model.spec.temperature
+        return dspy.BaseLM(
+            self.model.id, temperature=temperature, engine=self, cache=False, num_retries=0
+        )
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with dspy.context(lm=self.lm(), adapter=ADAPTER, disable_history=True, trace=[]):
+            yield
+
+    def complete(self, request: Any) -> Any:
+        """DSPy's side. What a module sets for a call overrides the model's setting."""
+        turns = [Message(_role(turn.role), _text(turn.parts)) for turn in request.messages]
+        system = [Message("system", _text(request.system))] if request.system else []
+        config = request.config
+        settings = {
+            "temperature": config.temperature,
+            "top_p": config.top_p,
+            "max_tokens": config.max_tokens,
+            "seed": config.seed,
+            "stop": tuple(config.stop or ()),
+            "reasoning": config.reasoning and config.reasoning.effort,
+        }
+        own = {name: value for name, value in settings.items() if value is not None}
+        reply = self.ask(*system, *turns, **own)
+        return lm15.Response(
+            id=None,
+            model=reply.model,
+            message=lm15.Message.assistant(reply.text),
+            # Replies that were cut off are counted apart; DSPy would log a warning for each.
+            finish_reason="stop",
+            usage=lm15.Usage(
+                input_tokens=reply.usage.input_tokens, output_tokens=reply.usage.output_tokens
+            ),
+        )
+
+    def ask(self, *messages: Message, **settings: Any) -> Reply:
+        if self.failure:
+            raise self.failure
+        spec = self.model.spec
+        request = Request(
+            messages, spec.temperature, spec.max_tokens, spec.top_p, spec.seed, (), spec.reasoning
+        )
+        call = self._call(replace(request, **settings) if settings else request)
+        try:
+            reply = self._send(self.model, call)
+        except Exception as error:
+            self.failure = self.failure or error
+            raise
+        self.replies.append((call.key, reply))
+        return reply
+
+    def _call(self, request: Request) -> Call:
+        first = call_key(self.model.identity, request, self._repeat, 0)
+        with self._lock:
+            before = self._sent[first]
+            self._sent[first] += 1
+        key = call_key(self.model.identity, request, self._repeat, before) if before else first
+        seed = request.seed
+        if seed is not None:
+            # With one seed, repeats and votes would be copies of one reply.
+            seed = (seed + SEEDS_PER_REPEAT * (self._repeat - 1) + before) % 2**31
+        sent = replace(request, seed=seed, shared_prefix=self._shared_prefix(request.messages))
+        return Call(key, sent, self._documents)
+
+
+def _role(role: str) -> Any:
+    return {"user": "user", "assistant": "assistant"}.get(role, "system")
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    if not all(isinstance(part, lm15.TextPart) for part in content):
+        raise TypeError("a strategy can send only text, not images, audio or tool calls")
+    return "".join(part.text for part in content)

@@ -1,0 +1,94 @@
+"""What a call costs, by the experiment file or else by genai-prices' bundled list."""
+
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from promptablate.models.call import Reply, Request, Usage
+from promptablate.models.model import Model
+from promptablate.models.tokens import most_input
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+# OpenAI and Anthropic both halve every price in a batch.
+BATCH_SHARE = 0.5
+
+
+class Prices:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    @property
+    def known(self) -> bool:
+        return self.of_usage(Usage()) is not None
+
+    @property
+    def free(self) -> bool:
+        return self.of_usage(Usage(10**6, 10**6)) == 0
+
+    @property
+    def context(self) -> int | None:
+        """How many tokens the model can hold, if anyone says."""
+        return self._model.spec.context or (
+            self._listed[1].context_window if self._listed else None
+        )
+
+    def of_reply(self, reply: Reply) -> float | None:
+        if not reply.usage.input_tokens and not self.free:
+            return None  # The server did not count.
+        return self.of_usage(reply.usage, reply.batched, reply.received)
+
+    def most(self, request: Request, batched: bool = False) -> float:
+        """The most that a request with a token limit can cost."""
+        sent, made = most_input(request.messages), request.max_tokens or 0
+        cases = (Usage(sent, made), Usage(sent, made, cache_write_tokens=sent))
+        return max(self.of_usage(usage, batched) or 0 for usage in cases)
+
+    def of_usage(self, usage: Usage, batched: bool = False, when: float = 0) -> float | None:
+        share = BATCH_SHARE if batched else 1
+        read = min(usage.cache_read_tokens, usage.input_tokens)
+        written = min(usage.cache_write_tokens, usage.input_tokens - read)
+        if price := self._model.spec.price:
+            millionths = (
+                (usage.input_tokens - read - written) * price.input
+                + read * (price.input if price.cache_read is None else price.cache_read)
+                + written * (price.input if price.cache_write is None else price.cache_write)
+                + usage.output_tokens * price.output
+            )
+            return share * millionths / 1e6
+        if not self._model.service.price_list:
+            return 0.0
+        if self._listed is None:
+            return None
+        import genai_prices
+
+        provider, listed = self._listed
+        counts = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+        )
+        # Prices change, and some depend on the hour.
+        time = datetime.fromtimestamp(when, UTC) if when else None
+        cost = listed.calc_price(counts, provider, genai_request_timestamp=time)
+        return share * float(cost.total_price)
+
+    @cached_property
+    def _listed(self) -> "tuple[Provider, ModelInfo] | None":
+        if not (price_list := self._model.service.price_list):
+            return None
+        import genai_prices
+
+        try:
+            found = genai_prices.calc_price(
+                genai_prices.Usage(), self._model.id, provider_id=price_list
+            )
+        except LookupError:
+            return None
+        return found.provider, found.model
+
+
+# Looking a model up takes far longer than pricing a call.
+prices_of = lru_cache(maxsize=256)(Prices)

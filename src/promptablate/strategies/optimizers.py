@@ -1,0 +1,154 @@
+"""DSPy's optimizers, with the settings that an experiment file may give them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any, Literal
+
+import dspy
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from promptablate.errors import InputError
+from promptablate.models.model import Model
+from promptablate.strategies.prompted import Ask, Prompted
+from promptablate.yamlfile import explain
+
+# Scores a reply to a training example, and says why.
+Metric = Callable[[Any, str], tuple[float, str]]
+Effort = Literal["light", "medium", "heavy"]
+
+
+@dataclass(frozen=True)
+class Training:
+    examples: list[Any]
+    metric: Metric
+    # The DSPy model that writes instructions.
+    proposer: Any
+    seed: int
+    threads: int
+
+    def score(self, example: Any, prediction: Any, *_: Any) -> float:
+        return self.metric(example, prediction.reply)[0]
+
+
+class Settings(BaseModel):
+    """The names and defaults are DSPy's."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def compile(self, program: Ask, training: Training) -> Any:
+        raise NotImplementedError
+
+
+class BootstrapFewShot(Settings):
+    max_bootstrapped_demos: int = Field(default=4, ge=0)
+    max_labeled_demos: int = Field(default=16, ge=0)
+    max_rounds: int = Field(default=1, ge=1)
+    metric_threshold: float | None = Field(default=None, gt=0, le=1)
+
+    def compile(self, program: Ask, training: Training) -> Any:
+        optimizer = dspy.BootstrapFewShot(metric=training.score, max_errors=1, **self.model_dump())
+        return optimizer.compile(program, trainset=training.examples)
+
+
+class MIPROv2(Settings):
+    auto: Effort | None = None
+    num_candidates: int | None = Field(default=None, ge=1)
+    num_trials: int | None = Field(default=None, ge=1)
+    max_bootstrapped_demos: int = Field(default=4, ge=0)
+    max_labeled_demos: int = Field(default=4, ge=0)
+    minibatch_size: int = Field(default=35, ge=1)
+    init_temperature: float = Field(default=1.0, ge=0, le=2)
+    metric_threshold: float | None = Field(default=None, gt=0, le=1)
+
+    def model_post_init(self, context: Any) -> None:
+        by_hand = (self.num_candidates is not None) + (self.num_trials is not None)
+        if by_hand == 1 or (by_hand and self.auto):
+            raise ValueError("give either auto, or both num_candidates and num_trials.")
+        if not find_spec("optuna"):
+            raise ValueError("it needs optuna. In promptablate's folder: pip install '.[optimize]'")
+
+    def compile(self, program: Ask, training: Training) -> Any:
+        optimizer = dspy.MIPROv2(
+            metric=training.score,
+            prompt_model=training.proposer,
+            auto=None if self.num_trials else self.auto or "light",
+            num_threads=training.threads,
+            seed=training.seed,
+            **self.model_dump(exclude={"auto", "num_trials", "minibatch_size"}),
+        )
+        return optimizer.compile(
+            program,
+            trainset=training.examples,
+            num_trials=self.num_trials,
+            # It validates on four fifths of the examples, and refuses a larger minibatch.
+            minibatch=self.minibatch_size < int(0.8 * len(training.examples)),
+            minibatch_size=self.minibatch_size,
+            # The proposer would be shown this package's source, which says nothing of the task.
+            program_aware_proposer=False,
+        )
+
+
+class GEPA(Settings):
+    auto: Effort | None = None
+    max_full_evals: int | None = Field(default=None, ge=1)
+    max_metric_calls: int | None = Field(default=None, ge=1)
+    reflection_minibatch_size: int = Field(default=3, ge=1)
+    candidate_selection_strategy: Literal["pareto", "current_best"] = "pareto"
+
+    def model_post_init(self, context: Any) -> None:
+        if sum(map(bool, (self.auto, self.max_full_evals, self.max_metric_calls))) > 1:
+            raise ValueError("give only one of auto, max_full_evals and max_metric_calls.")
+
+    def compile(self, program: Ask, training: Training) -> Any:
+        def metric(
+            gold: Any, pred: Any, trace: Any = None, pred_name: Any = None, pred_trace: Any = None
+        ) -> Any:
+            score, feedback = training.metric(gold, pred.reply)
+            return dspy.Prediction(score=score, feedback=feedback)
+
+        optimizer = dspy.GEPA(
+            metric,
+            auto=None if self.max_full_evals or self.max_metric_calls else self.auto or "light",
+            reflection_lm=training.proposer,
+            num_threads=training.threads,
+            seed=training.seed,
+            **self.model_dump(exclude={"auto"}),
+        )
+        return optimizer.compile(program, trainset=training.examples)
+
+
+OPTIMIZERS: dict[str, type[Settings]] = {
+    "bootstrapfewshot": BootstrapFewShot,
+    "miprov2": MIPROv2,
+    "gepa": GEPA,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Optimizer:
+    """A strategy that is still to be compiled, for each model and task."""
+
+    name: str
+    settings: Settings
+    start: Prompted
+    proposer: Model | None
+
+    @property
+    def kind(self) -> str:
+        return type(self.settings).__name__
+
+
+def optimizer_named(name: str) -> type[Settings] | None:
+    return OPTIMIZERS.get("".join(filter(str.isalnum, name.lower())))
+
+
+def read_settings(name: str, values: dict[str, Any], place: str) -> Settings:
+    kind = optimizer_named(name)
+    if kind is None:
+        known = ", ".join(settings.__name__ for settings in OPTIMIZERS.values())
+        raise InputError(f"{place}: there is no optimizer '{name}'. Use one of: {known}.")
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"{place}: {kind.__name__}: {explain(error, kind)[1]}") from None
