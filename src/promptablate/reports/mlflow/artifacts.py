@@ -46,9 +46,22 @@ def log_cell_files(client: MlflowClient, record: RunRecord, run: Run) -> None:
 def log_report(
     client: MlflowClient, runs: Sequence[Run], folder: Path, step: Callable[[], object]
 ) -> None:
-    """Every run gets a copy of a small report. Only the first run gets a large one."""
-    if not folder.is_dir():
+    """Logs the files that the report lists, and so none that a user keeps beside them."""
+    listing = folder / ".report-files"
+    if not listing.is_file():
         return
+    with TemporaryDirectory() as scratch:
+        for name in listing.read_text(encoding="utf-8").splitlines():
+            if (folder / name).resolve().is_relative_to(folder) and (folder / name).is_file():
+                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(folder / name, Path(scratch, name))
+        _share_report(client, runs, Path(scratch), step)
+
+
+def _share_report(
+    client: MlflowClient, runs: Sequence[Run], folder: Path, step: Callable[[], object]
+) -> None:
+    """Every run gets a copy of a small report. Only the first run gets a large one."""
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     everywhere = len(runs) <= REPORT_COPIES and size * len(runs) <= REPORT_COPIES_BYTES
     version = digest(_contents(folder))

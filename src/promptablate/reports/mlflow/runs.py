@@ -16,6 +16,10 @@ NAME = "mlflow.runName"
 SUPERSEDED = " (superseded)"
 # The version of what is logged. It also marks an experiment as ours.
 FORMAT = {"promptablate.format": "1"}
+COLUMNS = (
+    "tags.`verdict`",
+    *(f"metrics.`{name}`" for name in ("score", "gain", "gain_low", "gain_high", "p_adjusted")),
+)
 # Tags that only some cells have, and that a changed design can take away.
 OPTIONAL_TAGS = ("factor.", "left_out", "superseded_by")
 
@@ -55,7 +59,7 @@ def _open_experiment(client: MlflowClient, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
         try:
-            return client.create_experiment(name, tags=FORMAT)
+            return client.create_experiment(name, tags=FORMAT | _ui_tags())
         except MlflowException as error:
             # A teammate may have made it just now.
             if (found := client.get_experiment_by_name(name)) is None:
@@ -64,6 +68,20 @@ def _open_experiment(client: MlflowClient, name: str) -> str:
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return str(found.experiment_id)
+
+
+def _ui_tags() -> dict[str, str]:
+    """A saved view, because the table of runs starts with no metric among its columns."""
+    state = {
+        "selectedColumns": COLUMNS,
+        "searchFilter": "tags.superseded = 'false'",
+        "orderByKey": "attributes.start_time",
+        "orderByAsc": True,
+    }
+    view = {"name": "Verdicts", "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
+    return {
+        "mlflow.sharedViewState.verdicts": json.dumps(view),
+    }
 
 
 def _our_runs(client: MlflowClient, experiment_id: str) -> Iterator[Run]:

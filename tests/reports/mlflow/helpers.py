@@ -1,0 +1,101 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.request import urlopen
+
+from promptablate.analysis.analyse import analyse
+from promptablate.analysis.design import Design
+from promptablate.analysis.study import CellRecord, ModelRecord, ShownQuestion, Study, TaskRecord
+from promptablate.analysis.trials import Trial, trials_table
+from promptablate.models.call import Message, Reply, Request, Usage
+from promptablate.models.store import Call, Store
+from promptablate.reports.mlflow import MlflowView
+
+HOSTILE = "<script>window.hacked=1</script> | $x$ [bold] =1+1 한글"
+
+
+def make_study(workspace, *, questions=12, prompts=None, missing=(), repeats=1, document=""):
+    """`plain` gets every fourth sum right, and the other strategies all. Stores their calls."""
+    prompts = prompts or {"plain": "{question}", "few-shot": "1 + 1 = 2\n{question}"}
+    shown = {f"q{i}": ShownQuestion(f"What is {i} + 1?") for i in range(questions)}
+    store, trials = Store(workspace), []
+    for strategy, prompt in prompts.items():
+        for i, (id, question) in enumerate(shown.items()):
+            for repeat in range(1, repeats + 1):
+                names = ("sums", "tiny", strategy, id, repeat)
+                if id in missing:
+                    trials.append(Trial(*names, "missing", None, error="The server failed."))
+                    continue
+                right = strategy != "plain" or i % 4 == 0
+                read = str(i + right)
+                text = document + prompt.format(question=question.question)
+                reply = f"{HOSTILE}\nAnswer: {read}"
+                key = f"{prompt.encode().hex()}-{id}-{repeat}"
+                store.put(
+                    Call(key, Request((Message("user", text),), temperature=0.0)),
+                    Reply(reply, "end", Usage(11, 7), "tiny-v1", 0.25, time.time()),
+                )
+                graded = ("right" if right else "wrong", float(right), read, str(i + 1), reply)
+                spent = {"input_tokens": 11, "output_tokens": 7, "cost": 0.001}
+                trials.append(Trial(*names, *graded, calls=1, call_keys=key, **spent))
+    store.close()
+    return Study(
+        "sums study",
+        Design(next(iter(prompts))),
+        trials_table(trials),
+        tasks=(TaskRecord("sums", "tasks/sums.csv", "", "ab" * 32, "number", questions=shown),),
+        models=(ModelRecord("tiny", "openai/tiny", {"temperature": "0"}, ("tiny-v1",)),),
+        cells=tuple(CellRecord("sums", "tiny", s, f"hash {p}", p) for s, p in prompts.items()),
+        repeats=repeats,
+    )
+
+
+def log_study(workspace, study, *, traces=True, report=("report.md", "figures/gains.svg")):
+    """Logs as `run` does, and returns the warnings."""
+    view = MlflowView(workspace)
+    view.send(study, analyse(study.trials, study.design), traces)
+    folder = workspace / "analysis" / "-".join(report).replace("/", "-")
+    for name in report:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    (folder / ".report-files").write_text("\n".join(report))
+    (folder / "my notes.txt").write_text("private")
+    return view.finish(folder)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def mlflow_command(command, folder):
+    """A real `mlflow ui` or `mlflow server`, started in the folder. Yields its address."""
+    port = free_port()
+    server = subprocess.Popen(
+        [sys.executable, "-m", "mlflow", command, "--port", str(port), "--workers", "1"],
+        cwd=folder,
+        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    address = f"http://127.0.0.1:{port}"
+    try:
+        deadline = time.monotonic() + 240
+        while True:
+            try:
+                urlopen(f"{address}/health", timeout=60).close()
+                break
+            except OSError:
+                assert server.poll() is None and time.monotonic() < deadline, "MLflow is not up"
+                time.sleep(0.3)
+        yield address
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
