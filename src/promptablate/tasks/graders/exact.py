@@ -57,6 +57,8 @@ def _unwrapped(text: str) -> str:
             text = text.removesuffix("**").removeprefix("**")
         elif wrapped := _WRAPPED.fullmatch(text):
             text = wrapped[wrapped.lastindex or 0]
+            if wrapped[0].startswith("`"):
+                break  # code is literal
         else:
             break
     return text.strip()

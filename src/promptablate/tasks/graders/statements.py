@@ -31,7 +31,8 @@ _ADVERBS = (
 # Cheap to search for. The patterns below are tried only where one of these stands.
 _KEYWORD = re.compile(r"answer|\\boxed|\\fbox|####|final|choice|option|\na:|답")
 _LABELLED = re.compile(
-    r"(?:answer(?: \([^()\n]{1,30}\))?|final(?: result)?|답변?(?: ?번호)?)[*_`}\]]{0,3} ?(?::|=(?!=)|->|→|- )"
+    r"(?:answer(?: \([^()\n]{1,30}\))?|final(?: result)?|답변?(?: ?번호)?)"
+    r"[*_`}\]]{0,3} ?(?::|=(?!=)|->|→|- )"
     r"|(?:answer|답):?[*_]{0,2}(?: ##[^\n]{0,6})? ?(?=\n)|답\]|답(?= [(①-⑳0-9])|\na:",
     re.IGNORECASE,
 )
@@ -47,7 +48,8 @@ _WORDED = re.compile(
 )
 _CHOSEN = re.compile(r"(?:correct|right|best|final|my|appropriate|likely) $", re.I)
 _NOT_MEANT = re.compile(
-    r"(?:\bto (?:find|get|check|verify) (?:the|this|our) |\b(?:wrong|incorrect|tempting|previous|earlier|original|initial|first|common|your"
+    r"(?:\bto (?:find|get|check|verify) (?:the|this|our) "
+    r"|\b(?:wrong|incorrect|tempting|previous|earlier|original|initial|first|common|your"
     r"|student's|other|another)(?: final)? "
     r"|(?:\bif|\bwhether|\bunless|\botherwise|n't think|not think|not sure|might (?:think|say)"
     r"|may (?:think|say))\b(?:(?!\b(?:so|but|therefore|thus)\b)[^.,\n]){0,80}"
