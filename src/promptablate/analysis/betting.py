@@ -26,7 +26,9 @@ def log_returns(sums: Floats, sizes: Floats, mean: float, floor: float, largest:
     Stakes are scaled by the task's largest unit. Scaling each by its own size would test the
     mean of the groups' means, which is not the mean per question.
     """
-    return np.log1p(np.outer((sums - mean * sizes) / (largest * (mean - floor)), STAKES))
+    payoffs = (sums - mean * sizes) / (largest * (mean - floor))
+    returns: Floats = np.log1p(np.outer(payoffs, STAKES))
+    return returns
 
 
 def log_wealth(summed_returns: Floats) -> Floats:

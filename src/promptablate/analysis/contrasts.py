@@ -59,7 +59,7 @@ class Contrast:
     def scored_anywhere(self) -> int:
         """The questions that at least one cell has a score for."""
         return sum(
-            np.count_nonzero(sum(cell.sums["scored"] for block in blocks for cell, _ in block))
+            int(np.count_nonzero(sum(c.sums["scored"] for block in blocks for c, _ in block)))
             for blocks in self.by_task.values()
         )
 

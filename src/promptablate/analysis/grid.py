@@ -106,7 +106,7 @@ def build_grid(trials: pd.DataFrame, design: Design) -> Grid:
     order = np.argsort(slot * (int(trials["repeat"].max()) + 1) + trials["repeat"].to_numpy())
     slot = slot[order]
     zeros = np.zeros(starts[-1])
-    sums = {
+    sums: dict[str, np.ndarray] = {
         name: np.bincount(slot, values[order], starts[-1]) if values.any() else zeros
         for name, values in _summands(trials)
     }

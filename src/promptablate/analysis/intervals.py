@@ -54,8 +54,8 @@ def _unseen_differences(units: Units, alpha: float, reach: float) -> tuple[float
     if len(units) < FEWEST_UNITS or np.all(seen > reach - TIE):
         return -reach, reach
     # Unequal groups tell as much as fewer equal ones (Kish).
-    worth = units.questions**2 / (units.sizes @ units.sizes)
-    width = stdtrit(max(1, worth - 1), 1 - alpha / 2) * np.sqrt(units.variance * (1 + 1 / worth))
+    worth = units.questions**2 / float(units.sizes @ units.sizes)
+    width = stdtrit(max(1.0, worth - 1), 1 - alpha / 2) * np.sqrt(units.variance * (1 + 1 / worth))
     # 1. A loss is mostly a few large losses, and a small sample often misses the largest.
     below = width - units.mean + 2 * max(0.0, -units.mean)
     # 2. Ties shrink the variance, but say nothing of how large a difference is when it comes.

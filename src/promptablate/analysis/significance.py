@@ -22,10 +22,10 @@ def sign_flip_p(sums: Floats) -> float:
     sums = sums[sums != 0]
     if not len(sums):
         return 1.0
-    steps = _whole_steps(np.abs(sums))
+    steps, slack = _whole_steps(np.abs(sums))
     total = int(steps.sum())
     positive = int(steps[sums > 0].sum())
-    smaller_side = min(positive, total - positive)
+    smaller_side = min(positive, total - positive) + slack
     if len(steps) <= _MOST_COUNTED and steps.max() > 1:
         tail = _share_of_subsets(steps[steps > 0], smaller_side)
     elif steps.max() == 1:
@@ -37,18 +37,20 @@ def sign_flip_p(sums: Floats) -> float:
     return min(1.0, max(float(f"{2 * tail:.12g}"), SMALLEST_P))
 
 
-def _whole_steps(sizes: Floats) -> Ints:
+def _whole_steps(sizes: Floats) -> tuple[Ints, int]:
     """The sizes as whole numbers of one step: exactly if they allow it, else finely rounded.
 
-    Rounding takes no notice of signs, so the test of the rounded sums is still exact.
+    Rounding takes no notice of signs, so the test of the rounded sums is still valid. It can
+    part totals that were tied, so those within the slack returned count as ties.
     """
     most_steps = max(2_000_000 // len(sizes), 50 * len(sizes))
     steps = np.rint(sizes * _COMMON_DENOMINATOR).astype(np.int64)
     steps //= max(1, np.gcd.reduce(steps))
-    if not 0 < steps.sum() <= most_steps:
-        steps = np.rint(sizes.round(12) * (most_steps / sizes.sum())).astype(np.int64)
-        steps //= np.gcd.reduce(steps)
-    return steps
+    if 0 < steps.sum() <= most_steps:
+        return steps, 0
+    scaled = sizes * (most_steps / sizes.sum())
+    steps = np.rint(scaled).astype(np.int64)
+    return steps, int(np.ceil(2 * np.linalg.norm(steps - scaled)))
 
 
 def _share_of_subsets(steps: Ints, limit: int) -> float:

@@ -90,7 +90,7 @@ def estimate(
         p=evidence.p,
         p_adjusted=evidence.p_adjusted,
         verdict=verdict,
-        left_out=int(contrast.scored_anywhere()) - units.questions,
+        left_out=contrast.scored_anywhere() - units.questions,
         questions_needed=needed,
         caveats=caveats,
     )
