@@ -64,6 +64,10 @@ def read_yaml(path: Path) -> YamlFile:
     try:
         return _Builder(path, yaml.parse(text, _LOADER)).build()
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # the parser looks ahead to a limit of its own
+            raise InputError(
+                f"{path}: this is nested past the limit of {MAX_DEPTH} levels."
+            ) from None
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
         begun = f" (in what begins on line {marks[-1]})" if len(set(marks)) > 1 else ""
         raise InputError(

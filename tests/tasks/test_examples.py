@@ -44,7 +44,8 @@ def test_raising_the_limit_changes_no_prompt(load):
     ],
 )
 def test_a_pool_never_gives_the_question_away(load, asked, twin):
-    pool = [twin | {"id": "twin", "answer": "A"}, {"id": "safe", "question": "How?", "answer": "A"}]
+    safe = {"id": "safe", "question": "How?", "choices": ["v", "w"], "answer": "A"}
+    pool = [twin | {"id": "twin", "answer": "A"}, safe]
     [item] = load([asked | {"answer": "A"}], examples=pool).items
     assert shown(item) == ["safe"]
 

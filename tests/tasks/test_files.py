@@ -34,15 +34,18 @@ def content(task):
         ("a.csv", CSV.replace("question,choices,answer", "문제,선택지,정답")),
         (
             "a.csv",
-            "sep=;\nquestion;choices;answer\nRome, or not?;No|010|1.10;2.0\n수도는?;서울|부산|대구;1",
+            "sep=;\nquestion;choices;answer\nRome, or not?;No|010|1.10;2.0\n"
+            "수도는?;서울|부산|대구;1",
         ),
         (
             "a.tsv",
-            "question\tA\tB\tC\tD\tanswer\nRome, or not?\tNo\t010\t1.10\t\tb\n수도는?\t서울\t부산\t대구\t\t(A)",
+            "question\tA\tB\tC\tD\tanswer\nRome, or not?\tNo\t010\t1.10\t\tb\n"
+            "수도는?\t서울\t부산\t대구\t\t(A)",
         ),
         (
             "a.csv",
-            '문제,보기1,보기2,보기3,정답\n"Rome, or not?",No,010,1.10,②\n수도는?,서울,부산,대구,1번',
+            '문제,보기1,보기2,보기3,정답\n"Rome, or not?",No,010,1.10,②\n'
+            "수도는?,서울,부산,대구,1번",
         ),
         ("a.csv", CSV.replace("No|010|1.10,2", "A) No B) 010 C) 1.10,B) 010")),
         ("a.csv", CSV.replace("No|010|1.10", '"No\n010\n1.10"').replace("|", "; ")),

@@ -108,3 +108,9 @@ def test_choices_that_refer_to_places_are_not_shuffled(load, text, choices):
     task = load([row | {"text": text} for row in rows(choices, *[1] * 9)], shuffle_choices=True)
     assert {item.question.choices for item in task.items} == {tuple(choices)}
     assert "9 of the questions are not shuffled" in task.notes[0]
+
+
+def test_a_question_that_is_asked_twice_is_named(load):
+    data = [{"question": q, "answer": a} for q, a in ("a1", "b2", "a3", "b2")]
+    assert "1 and 3 (their keys differ); 2 and 4." in load(data).notes[0]
+    assert load([row | {"group": row["question"]} for row in data]).notes == ()

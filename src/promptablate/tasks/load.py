@@ -1,6 +1,6 @@
 """Load the tasks of an experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +10,7 @@ from promptablate.tasks.documents import Shelf
 from promptablate.tasks.examples import with_examples
 from promptablate.tasks.fingerprint import fingerprint
 from promptablate.tasks.grading import Grading, choose_grading
-from promptablate.tasks.groups import with_groups
+from promptablate.tasks.groups import repeated, with_groups
 from promptablate.tasks.items import Entry, check_ids, read_entries
 from promptablate.tasks.question import Item
 from promptablate.tasks.shuffle import order_matters, shuffled
@@ -70,22 +70,12 @@ def _load(spec: TaskSpec, name: str, workspace: Path, seed: int) -> Task:
 
     # Examples and groups come from the whole file, so raising `limit` changes no prompt.
     whole = with_groups([grading.prepare(entry) for entry in entries])
+    notes += _notes_on(whole[: spec.limit], entries, spec)
     if spec.shuffle_choices:
-        fixed = {
-            i.question.id for i in whole[: spec.limit] if _keeps_order(i) and i.question.choices
-        }
         whole = [item if _keeps_order(item) else shuffled(item, seed) for item in whole]
-        if fixed:
-            notes.append(
-                f"The choices of {len(fixed)} of the questions are not shuffled: "
-                "they refer to places in the passage or to one another."
-            )
     pool = _example_pool(spec, workspace, grading)
     shots = spec.shots or (len(pool) if pool and len(pool) <= MOST_SHOWN_WHOLE else SHOTS)
     items = with_examples(whole[: spec.limit], whole if pool is None else pool, shots, seed)
-    found = sum(item.group != e.item.group for item, e in zip(items, entries, strict=False))
-    if found:
-        notes.append(f"{found} questions share a passage or documents, and count as groups.")
     return Task(
         name=name,
         items=items,
@@ -99,6 +89,28 @@ def _load(spec: TaskSpec, name: str, workspace: Path, seed: int) -> Task:
         example_pool=pool,
         shots=shots,
     )
+
+
+def _notes_on(items: list[Item], as_read: list[Entry], spec: TaskSpec) -> Iterator[str]:
+    if found := sum(i.group != e.item.group for i, e in zip(items, as_read, strict=False)):
+        yield f"{found} questions share a passage or documents, and count as groups."
+    if pairs := repeated(items):
+        named = "; ".join(
+            f"{a.question.id} and {b.question.id}{' (their keys differ)' * (a.answer != b.answer)}"
+            for a, b in pairs[:_MOST_NAMED]
+        )
+        more = f"; and {len(pairs) - _MOST_NAMED:,} more" * (len(pairs) > _MOST_NAMED)
+        yield (
+            f"These questions are the same, yet count as separate evidence: {named}{more}. "
+            "Remove the copies, or put them in one group."
+        )
+    if spec.shuffle_choices and (
+        fixed := sum(order_matters(item.question) for item in items if item.question.choices)
+    ):
+        yield (
+            f"The choices of {fixed} of the questions are not shuffled: "
+            "they refer to places in the passage or to one another."
+        )
 
 
 def _keeps_order(item: Item) -> bool:

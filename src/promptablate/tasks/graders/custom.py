@@ -1,12 +1,9 @@
 """The user's own grader: a function named `grade` in a .py file."""
 
 import inspect
-import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any, SupportsFloat
 
 from promptablate.errors import InputError, did_you_mean
@@ -14,7 +11,7 @@ from promptablate.tasks.answers import read_answer
 from promptablate.tasks.graders.reply import without_thinking
 from promptablate.tasks.question import Item
 from promptablate.tasks.task import AskJudge, Grade
-from promptablate.textfile import read_text
+from promptablate.user_code import explain, load_user_file
 
 PARAMETERS = ("reply", "answer", "read", "question")
 _EXAMPLE = "as in 'def grade(reply, answer): return answer in reply'"
@@ -30,31 +27,23 @@ class UserGrader:
         read = read_answer(item.question, reply)
         values = (without_thinking(reply), item.answer, read, item.question)
         offered = dict(zip(PARAMETERS, values, strict=True))
-        on_question = f" on question {item.question.id}. Fix it and run again; replies are kept."
+        on_question = f" That was on question {item.question.id}. Fix it; the replies are kept."
         try:
             score = self.function(**{name: offered[name] for name in self.parameters})
         except Exception as error:
-            raise InputError(_failure(self.path, error) + on_question) from error
+            raise InputError(explain(error, str(self.path)) + on_question) from error
         if score is None:
             return Grade(0.0, None)
         if not isinstance(score, SupportsFloat) or not 0 <= float(score) <= 1:
             raise InputError(
                 f"{self.path}: grade must return True, False, None or a number from 0 to 1, "
-                f"but returned {str(score)[:60]!r}{on_question}"
+                f"but returned {str(score)[:60]!r}.{on_question}"
             )
         return Grade(float(score), read or "")
 
 
 def load_grader(path: Path) -> UserGrader:
-    source = read_text(path)
-    module = ModuleType(f"promptablate_grader_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses look their module up
-    try:
-        exec(compile(source, path, "exec"), module.__dict__)
-    except Exception as error:
-        raise InputError(f"{_failure(path, error)}.") from error
-    function = getattr(module, "grade", None)
+    function = getattr(load_user_file(path, str(path)), "grade", None)
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise InputError(f"{path} needs a plain function named 'grade', {_EXAMPLE}.")
     names = []
@@ -67,9 +56,3 @@ def load_grader(path: Path) -> UserGrader:
                 + did_you_mean(name, PARAMETERS)
             )
     return UserGrader(path, function, tuple(names))
-
-
-def _failure(path: Path, error: Exception) -> str:
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-    line = lines[-1] if lines else getattr(error, "lineno", None)
-    return f"{path}{f', line {line}' if line else ''}: {type(error).__name__}: {error}"

@@ -1,0 +1,18 @@
+# GSM8K (Cobbe et al. 2021, MIT): 1,319 word problems, with worked examples from its training set.
+#
+# The data comes from Hugging Face, which needs: pip install 'promptablate[datasets]'
+# Or clone https://github.com/openai/grade-school-math, and give its test.jsonl as `path` and its
+# train.jsonl as `examples`.
+tasks:
+  - name: gsm8k
+    dataset: openai/gsm8k
+    subset: main
+    split: test
+    examples: {split: train}
+    limit: 200  # raise it later: only the new questions are asked
+models:
+  - openai/gpt-4o-mini
+strategies:
+  - plain
+  - step-by-step
+  - step-by-step+few-shot
