@@ -62,5 +62,6 @@ def test_no_name_leaves_its_folder_or_shares_one(tmp_path):
     assert len(folders) == len(names)
     for folder in folders:
         folder.mkdir(parents=True)
+        assert report_folder(tmp_path, folder.name) == folder
         assert folder.resolve().parent == tmp_path / "analysis"
     assert report_folder(tmp_path, "수능 영어").name == "수능 영어"

@@ -49,6 +49,13 @@ def test_a_reader_finds_what_it_takes_to_repeat_the_study(tmp_path):
         assert fact in text
 
 
+def test_sides_with_different_numbers_of_repeats_are_not_said_to_have_the_same(tmp_path):
+    study = made_up({"a": 2, "b": 3}, 5, repeats=3)
+    assert b"asked 3 times" in written(study, tmp_path)["report.md"]
+    fewer = replace(study, trials=study.trials.query("strategy == 'b' or repeat < 3"))
+    assert b"asked up to 3 times" in written(fewer, tmp_path)["report.md"]
+
+
 def test_a_stopped_study_names_its_method_and_not_the_ordinary_one(tmp_path):
     files = written(studies.stopped(), tmp_path)
     text = files["report.md"].decode()

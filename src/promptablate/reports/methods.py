@@ -25,6 +25,7 @@ def methods(subject: Subject) -> Paragraph:
         "models": counted("models", subject.models),
         "questions": say("word.questions", n=subject.questions),
         "n": study.repeats,
+        "up_to": subject.up_to,
         "baseline": subject.baseline,
         "level": subject.level,
         "alpha": f"{study.design.alpha:g}",

@@ -115,13 +115,19 @@ class Subject:
         asked = trials[["task", "id"]].drop_duplicates().itertuples(index=False)
         return len({(same.get(task, task), id_) for task, id_ in asked})
 
+    @cached_property
+    def up_to(self) -> str:
+        """Words for the number of repeats, which results made elsewhere may not share."""
+        uneven = self.study.trials.groupby(CELL)["repeat"].max().nunique() > 1
+        return self.say("word.up_to") * uneven
+
     @property
     def scope(self) -> str:
         """The study's size in a few words. A lone task or model is named."""
         say, repeats = self.say, self.study.repeats
         pieces = [say("word.questions", n=self.questions)]
         if repeats > 1:
-            pieces.append(say("word.repeats", n=repeats))
+            pieces.append(say("word.repeats", n=repeats, up_to=self.up_to))
         for key, names in ("tasks", self.tasks), ("models", self.models):
             pieces += [say(f"word.{key}", n=len(names))] if len(names) > 1 else names
         return " · ".join(piece for piece in pieces if piece not in ("", self.study.name))
