@@ -32,7 +32,7 @@ def test_recorded_replies_give_the_papers_table(shared, serve, run, shipped):
                 by_ending[question["input"].strip(), kind] = output["prediction"]
 
     def replay(call):
-        question, _, instruction = call.prompt.rpartition("Question: ")[2].rpartition("\n\n")
+        instruction, _, question = call.prompt.partition("\n\n")
         return by_ending[question.strip(), "cot" if "step by step" in instruction else "direct"]
 
     settings = shipped("bbh")

@@ -18,7 +18,7 @@ def test_recorded_replies_get_the_authors_marks_through_each_sdk(shared, serve, 
     by_question = {row["question"].strip(): row for row in rows}
 
     def replay(call):
-        question = call.prompt.rpartition("\n\n")[0].removeprefix("Question: ").strip()
+        question = call.prompt.partition("\n\n")[2].strip()
         return by_question[question][call.model]["solution"]
 
     server = serve(replay)

@@ -38,6 +38,10 @@ def read_entries(data: Data, columns: Columns, spec: TaskSpec, shelf: Shelf) -> 
         raise InputError(missing_column(data.rows[0].place, "answer", list(data.rows[0].cells)))
     reader = _RowReader(columns, spec, shelf, needs_key)
     entries = [reader.entry(row, number) for number, row in enumerate(data.rows, 1)]
+    if data.needs_judge and spec.judge is not None:
+        # The published judge's prompt keeps the spaces around a key.
+        for entry, row in zip(entries, data.rows, strict=True):
+            entry.item = replace(entry.item, answer=row.cells.get("answer", entry.item.answer))
     _check_comma_splits(reader.comma_splits)
     _place_keys(entries, data, spec)
     return entries
