@@ -156,6 +156,9 @@ def confirm_shortcut(scenario):
 
 def run(studies, package_studies):
     names = [name for name in METHODS if package_studies or name not in PACKAGES]
+    if package_studies:
+        example = Scenario(World((0.6, 0.65), 27, partial=True))
+        methods.confirm_mlflow(example.pair(next(example.world.studies(1))))
     records = {}
     for family, scenarios in {**FAMILIES, "Rare large losses": BEYOND_REACH}.items():
         print_header(f"{family}: coverage / power, %", "scenario", *names)

@@ -1,7 +1,10 @@
 """Each method gives (low, high, named better) for one study's paired scores."""
 
+import contextlib
 import logging
 import os
+import sys
+import tempfile
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +18,8 @@ from promptablate.analysis.units import Units, without_rounding_error
 
 ALPHA = 0.05
 RESAMPLES = 2000
+
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,6 @@ def bonett_price(pair):
 
 def mlflow(pair):
     """What `compare_evaluations` runs on each scorer, once it has read two runs' traces."""
-    os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
     from mlflow.genai.evaluation.comparison.paired_comparison import _compare_paired_values
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
@@ -77,6 +81,32 @@ def mlflow(pair):
     found = _compare_paired_values("score", *sides, value_type="numeric")
     better = found.diff > 0 and found.p_value < ALPHA
     return pair.scale * found.ci_low, pair.scale * found.ci_high, better
+
+
+def confirm_mlflow(pair):
+    """Checks `mlflow` above against `compare_evaluations` itself, on two real runs."""
+    from mlflow import genai, set_tracking_uri
+
+    @genai.scorer
+    def score(outputs):
+        return float(outputs)
+
+    def evaluate(side):
+        rows = [{"inputs": {"q": q}, "outputs": str(s)} for q, s in enumerate(side.mean(axis=1))]
+        return genai.evaluate(data=rows, scorers=[score]).run_id
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(sys.stderr),
+    ):
+        set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
+        runs = evaluate(pair.strategy), evaluate(pair.baseline)
+        found = genai.compare_evaluations(*runs).scorers["score"]
+    low, high, better = mlflow(pair)
+    # Its rows come in another order, and so do its resamples.
+    np.testing.assert_allclose([found.ci_low, found.ci_high], [low, high], atol=0.003)
+    assert better == (found.diff > 0 and found.p_value < ALPHA)
 
 
 def evalstats(pair):
