@@ -19,7 +19,12 @@ from promptablate.analysis.units import Units, without_rounding_error
 ALPHA = 0.05
 RESAMPLES = 2000
 
-os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+os.environ |= {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    # With more, MLflow runs out of SQLite connections and drops rows.
+    "MLFLOW_GENAI_EVAL_MAX_WORKERS": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,7 @@ def confirm_mlflow(pair):
         set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
         runs = evaluate(pair.strategy), evaluate(pair.baseline)
         found = genai.compare_evaluations(*runs).scorers["score"]
+    assert found.n_paired == len(pair.unit)
     low, high, better = mlflow(pair)
     # Its rows come in another order, and so do its resamples.
     np.testing.assert_allclose([found.ci_low, found.ci_high], [low, high], atol=0.003)
