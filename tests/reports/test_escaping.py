@@ -47,6 +47,7 @@ def tags_and_text(page):
 @example(HOSTILE)
 @example("1. a")
 @example("---")
+@example("{% a %}")
 @example("~~a~~ &amp; [a](b) <b>")
 def test_markdown_shows_any_text_as_typed(text):
     table = Table("t", (Column("c"),), (Row((text,)),))

@@ -73,7 +73,17 @@ def test_a_part_is_told_by_its_worth_and_a_loss_of_format_is_flagged_at_the_top(
     first, found, _ = told(studies.ablation())
     assert first.startswith("“Reply in JSON.” helps, by 44.4 points. “Tell a joke first.” hurts")
     assert "the cause may not be the quality of the answers" in first
-    assert "no-rules has 24 to the baseline's 0. It takes 14" in found["“Reply in JSON.”: helps."]
+    assert "24 without it and 0 with it. It takes 14" in found["“Reply in JSON.”: helps."]
+
+
+def test_many_unclear_parts_each_say_briefly_what_they_rule_out():
+    parts = {f"without rule {n}": f"rule {n}: {'Mind this. ' * 9}" for n in range(1, 6)}
+    first, found, _ = told(made_up({"full": 20, **dict.fromkeys(parts, 20)}, parts=parts))
+    assert first.startswith("No part of the prompt was shown to help. For all 5, the data cannot")
+    assert "could be noise" in found["“rule 1”: unclear."]
+    assert found["“rule 5”: unclear."].startswith(
+        "Measured 0.0 points. Gains at most 10.1, costs at most 10.1. Needs about"
+    )
 
 
 def test_a_strategy_run_beside_an_ablation_keeps_its_verdict():

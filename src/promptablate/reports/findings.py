@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from promptablate.analysis.results import Comparison, Effect, Estimate, Part, Pooled, Score, Verdict
 from promptablate.reports.document import Paragraph
 from promptablate.reports.subject import Subject, kind_of, trial_tokens
-from promptablate.reports.text import shortened
+from promptablate.reports.text import opening_words
 from promptablate.reports.wording import p_value, percent, points, sentences, signed
 
-_MOST_FINDINGS = 8
+_MOST_FINDINGS = 12
+# Past this many unclear rows, the first is spelt out and the others are brief.
+_MOST_SPELT_OUT = 3
+_LONGEST_PART = 40
 _MOST_SECONDARY = 4
 _ORDER = ("better", "worse", "unclear", "equivalent")
 _FORMAT_CAUSES = ("unparsed", "cut_off", "refused")
@@ -36,7 +39,9 @@ def findings(subject: Subject) -> tuple[Paragraph, ...]:
         for row in _ranked(subject.headline)
         if kind_of(row) != "interaction" or row.verdict in ("better", "worse")
     ]
-    found = [_finding(subject, row) for row in rows[:_MOST_FINDINGS]]
+    unclear = [row for row in rows if row.verdict == "unclear"]
+    brief = unclear[1:] if len(unclear) > _MOST_SPELT_OUT else []
+    found = [_finding(subject, row, row in brief) for row in rows[:_MOST_FINDINGS]]
     if len(rows) > len(found):
         found.append(Paragraph(subject.say("finding.more", n=len(subject.headline) - len(found))))
     return (*found, *_secondary_caveats(subject))
@@ -52,7 +57,12 @@ def _ranked(rows: Sequence[Estimate]) -> list[Estimate]:
 
 def _name(subject: Subject, row: Estimate) -> str:
     if isinstance(row, Part):
-        return subject.say("word.quoted", name=shortened(row.part, 48))
+        # A part is described as "name: its text", and its strategy is named after it.
+        name = row.part.partition(": ")[0]
+        long = len(row.part) > _LONGEST_PART and row.strategy.endswith(name)
+        return subject.say(
+            "word.quoted", name=opening_words(name if long else row.part, _LONGEST_PART)
+        )
     if isinstance(row, Effect) and len(row.factors) == 2:
         return subject.say("subject.interaction", first=row.factors[0], last=row.factors[1])
     return subject.cell_name(row) if isinstance(row, Comparison) else subject.label(row)
@@ -99,7 +109,9 @@ def _tally(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
         yield about("one_hurts" if len(worse) == 1 else "worse", worse)
     if equivalent:
         yield about("equivalent", equivalent)
-    if unclear:
+    if len(unclear) == len(rows) > _MOST_SPELT_OUT:
+        yield say("summary.all_unclear", n=len(rows))
+    elif unclear:
         yield about("unclear", unclear)
 
 
@@ -116,9 +128,9 @@ def _warnings(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
         yield subject.say("summary.interactions", names=", ".join(interacting))
 
 
-def _finding(subject: Subject, row: Estimate) -> Paragraph:
+def _finding(subject: Subject, row: Estimate, brief: bool) -> Paragraph:
     lead = subject.say("finding.lead", name=_name(subject, row), verdict=subject.verdict(row))
-    said = [*_size(subject, row), *_caveats(subject, row)]
+    said = [*_size(subject, row, brief), *_caveats(subject, row)]
     if row.left_out and row.gain is not None:
         said.append(subject.say("finding.left_out", n=row.left_out))
     if isinstance(row, Pooled):
@@ -128,14 +140,13 @@ def _finding(subject: Subject, row: Estimate) -> Paragraph:
     return Paragraph(sentences(*said), lead, row.verdict)
 
 
-def _size(subject: Subject, row: Estimate) -> Iterator[str]:
+def _size(subject: Subject, row: Estimate, brief: bool) -> Iterator[str]:
     say = subject.say
     if row.gain is None or row.low is None or row.high is None:
         yield say("finding.no_overlap")
         return
-    interval = say(
-        "finding.interval", level=subject.level, interval=say.gain_range(row.low, row.high)
-    )
+    span = {"level": subject.level, "interval": say.gain_range(row.low, row.high)}
+    interval = say("finding.interval", **span)
     if row.verdict == "equivalent":
         yield say("finding.equivalent", margin=subject.margin, interval=interval)
     elif row.verdict != "unclear":
@@ -143,16 +154,17 @@ def _size(subject: Subject, row: Estimate) -> Iterator[str]:
         yield say(key, gain=points(row.gain), baseline=subject.baseline, interval=interval)
         yield _from_to(subject, row)
     else:
-        yield say("finding.noise", gain=signed(row.gain))
+        form = "brief" if brief else "finding"
+        yield say(f"{form}.noise", gain=signed(row.gain))
         if "few_units" in row.caveats:
             yield say("finding.few_units")
         elif row.low > 0 or row.high < 0:
-            yield say("finding.unconfirmed", interval=interval, p=p_value(row.p_adjusted))
+            yield say("finding.unconfirmed", **span, p=p_value(row.p_adjusted))
         else:
-            yield say("finding.rules_out", high=points(row.high), low=points(row.low))
+            yield say(f"{form}.rules_out", high=points(row.high), low=points(row.low))
         if row.questions_needed:
-            key = "needed" if row.questions_needed > row.n else "enough"
-            yield say(f"finding.{key}", n=row.questions_needed, target=subject.target)
+            key = f"{form}.needed" if row.questions_needed > row.n else "finding.enough"
+            yield say(key, n=row.questions_needed, target=subject.target)
 
 
 def _from_to(subject: Subject, row: Estimate) -> str:
@@ -183,7 +195,8 @@ def _caveats(subject: Subject, row: Estimate) -> Iterator[str]:
                 sum(getattr(score, caveat) for score in _cells(subject, row, strategy))
                 for strategy in (row.strategy, subject.baseline)
             )
-            yield say("finding.format", cause=cause, strategy=row.strategy, own=own, other=other)
+            key = "finding.format_part" if isinstance(row, Part) else "finding.format"
+            yield say(key, cause=cause, strategy=row.strategy, own=own, other=other)
         elif caveat in _FORMAT_CAUSES:
             count = sum(getattr(score, caveat) for score in subject.analysis.scores)
             yield say("finding.format_anywhere", cause=cause, n=count)

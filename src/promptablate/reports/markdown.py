@@ -18,10 +18,11 @@ from promptablate.reports.document import (
 from promptablate.reports.text import one_line, printable
 from promptablate.reports.wording import Wording
 
-# Markup, maths, templates' braces, bare links and emoji codes.
-_SPECIAL = re.compile(r"[\\`*_\[\]|$#{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
-# Not every Markdown lets a backslash escape these. A tilde between spaces strikes nothing out.
-_ENTITY = re.compile(r"@|(?<! )~|~(?! )")
+# Markup, maths, bare links and emoji codes.
+_SPECIAL = re.compile(r"[\\`*_\[\]|$#]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+# Not every Markdown or blog engine lets a backslash escape these.
+# A tilde between spaces strikes nothing out.
+_ENTITY = re.compile(r"[@{]|(?<! )~|~(?! )")
 _LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=[ -]|$)")
 # Jekyll and Hugo run these even inside a code block.
 _TEMPLATE_TAG = re.compile(r"\{[{%]")

@@ -16,7 +16,7 @@ from promptablate.analysis.results import (
     Score,
 )
 from promptablate.analysis.study import Study
-from promptablate.reports.text import shortened
+from promptablate.reports.text import opening_words
 from promptablate.reports.wording import Wording, setting
 
 Kind = Literal["strategy", "factor", "interaction", "part"]
@@ -156,7 +156,7 @@ class Subject:
         if isinstance(row, Effect):
             return " × ".join(row.factors)
         if isinstance(row, Part):
-            return shortened(row.part, 80)
+            return opening_words(row.part, 72)
         if isinstance(row, ModelComparison):
             return f"{row.model} − {row.other}"
         assert isinstance(row, Comparison | Pooled)

@@ -86,7 +86,9 @@ class _Screen:
         header = [self._shown(table.columns[index].title) for index in kept]
         rows = [[self._shown(row.cells[index]) for index in kept] for row in table.rows]
         widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
-        gap = " " * (2 if sum(widths) + 2 * len(widths[1:]) <= self.console.width else 1)
+        # Columns move closer only if that saves the names from wrapping.
+        spare = (self.console.width - sum(widths)) // max(len(widths) - 1, 1)
+        gap = " " if spare == 1 else "  "
         rest = sum(widths[1:]) + len(gap) * len(widths[1:])
         widths[0] = min(widths[0], max(self.console.width - rest, _NARROWEST_NAME))
         numeric = [table.columns[index].numeric for index in kept]
@@ -105,12 +107,13 @@ class _Screen:
             if row.group != group:
                 group = row.group
                 self.prose(Paragraph("", lead=f"[{group}]"))
-            first, *more = wrapped(cells[0], widths[0], cell_len)
+            fits = cell_len(cells[0]) <= widths[0]
+            first, *more = wrapped(cells[0], widths[0] - 2 * (not fits), cell_len)
             *before, last = aligned([first, *cells[1:]])
             style = _STYLES[row.verdict] if row.verdict else ""
             self._line(Text(gap).join([*map(Text, before), Text(last, style)]))
             for line in more:
-                self._line(Text(line))
+                self._line(Text(f"  {line}"))
         if table.footnote:
             self.prose(Paragraph(table.footnote))
 

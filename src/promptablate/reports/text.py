@@ -27,6 +27,16 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
+def opening_words(text: str, most: int) -> str:
+    """The start of some prose, up to the end of a word."""
+    text = one_line(text)
+    if len(text) <= most and not text.endswith("…"):
+        return text
+    start = text[: most - 1]
+    words = start.rpartition(" ")[0]
+    return f"{words if len(words) > most / 2 else start.rstrip('…')}…"
+
+
 def clipped(text: str, most: int, say: Wording) -> str:
     """Long text without its middle. A reply's end stays, as that is where the answer is."""
     if len(text) <= most + 100:
