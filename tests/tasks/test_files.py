@@ -52,6 +52,7 @@ def content(task):
         ("a.csv", CSV.replace("서울|부산|대구", "① 서울 ② 부산 ③ 대구")),
         ("a.csv", CSV.replace(",2\n", ",010\n").replace(",1\n", ",서울\n")),
         ("a.csv", pd.DataFrame(ROWS).to_csv()),
+        ("a.csv", CSV.replace(",2\n", ",２\n")),
         ("a.json", json.dumps(ROWS, indent=1)),
         ("a.json", json.dumps({"version": 1, "data": ROWS})),
         ("a.json", "\n".join(map(json.dumps, ROWS))),
@@ -134,6 +135,7 @@ def test_a_folder_of_several_papers_keeps_its_order_and_its_passages(load):
             'question,choices,answer\na,"x, y",1\nb,"x, y",1\nc,"x, y, z",1',
             "line 4: commas",
         ),
+        ("a.csv", "question,answer\na,1\nb,(7)", "line 3: the key '(7)' could be a number or"),
         ("a.csv", "question,A,B,C,answer\na,x,,z,1", "line 2: choice 2 is empty"),
         ("a.csv", CSV.encode("cp949"), "line 3: this is not UTF-8"),
         (

@@ -47,6 +47,14 @@ def test_published_aa_lcr_names_its_version(load, shared):
     assert len({item.category for item in task.items}) == 7
 
 
+def test_the_exact_grader_keeps_every_bbh_question_as_the_paper_does(load, shared):
+    task = load(path=shared / "data/bbh/tasks/ruin_names.json", grader="exact")
+    outputs = json.loads((shared / "data/bbh/answers/cot/ruin_names.json").read_bytes())["outputs"]
+    pairs = zip(task.items, outputs, strict=True)
+    scores = [task.grader(item, output["prediction"], None).score for item, output in pairs]
+    assert (len(scores), sum(scores)) == (250, 171)
+
+
 def test_the_korean_paper_has_passages_as_groups_and_100_points(load, shared):
     items = load(path=shared / "data/csat/2023/korean.json").items
     assert [item.question.id for item in items] == [str(n) for n in range(1, 46)]

@@ -27,8 +27,8 @@ _FORMS: dict[str, AnswerForm] = {
 _LATEX = re.compile(
     r"\\(?:[dt]?frac|sqrt|pi|infty|cdot|times|left|circ|log|ln|pm)(?![a-z])|\w\^[\w{]"
 )
-# 3,5 or 1.234,5 or 1 234: numbers as other countries write them, or lists.
-_FOREIGN_NUMBER = re.compile(r"[-+−]?[0-9]+(?:[.,' \u00a0\u202f][0-9]{3})*(?:,[0-9]+)?")
+# 3,5 or 1.234,5 or (7) or 7-: numbers as other countries and accountants write them, or text.
+_FOREIGN_NUMBER = re.compile(r"[-+−(]?[0-9]+(?:[.,' \u00a0\u202f][0-9]{3})*(?:[.,][0-9]+)?[)-]?")
 
 
 @dataclass(frozen=True)
@@ -97,12 +97,12 @@ def _grader_for_keys(entries: list[Entry], words: list[Entry]) -> tuple[str, tup
     keys = [entry.item.answer for entry in words]
     if 2 * sum(bool(_LATEX.search(key)) for key in keys) >= len(keys):
         return "math", ()
-    if all(_FOREIGN_NUMBER.fullmatch(key) and not key.isdecimal() for key in keys):
+    if all(_FOREIGN_NUMBER.fullmatch(key) and parse_number(key) is None for key in keys):
         raise InputError(
-            f"{words[0].place}: the key '{keys[0][:60]}' could be a number or a list. "
-            "Write numbers like 1234.5, or set 'grader: exact' in the task."
+            f"{words[0].place}: the key '{keys[0][:60]}' could be a number or text. "
+            "Write numbers like -1234.5, or set 'grader: exact' in the task."
         )
-    if 2 * len(words) < len(entries):
+    if 2 * len(words) <= len(entries):
         return "exact", (
             f"Answers are compared as text, because the key of question "
             f"{words[0].item.question.id}, '{keys[0][:60]}', is not a number.",

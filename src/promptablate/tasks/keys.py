@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from promptablate.errors import InputError
 from promptablate.tasks.choices import label_number
+from promptablate.tasks.graders.reply import plain_characters
 from promptablate.tasks.spec import KeyStyle
 
-_NUMBER = re.compile(r"([0-9]{1,3})(?:[.,]0+)?")
+_NUMBER = re.compile(r"([0-9]{1,3})(?:[.,]0+)?(?:[eE]\+?0+)?")
 _LABEL = re.compile(r"\(?([A-Za-z①-⑳]|[0-9]{1,2})(?:[.)번]|(?<=[①-⑳])|$)\s*(.*)", re.DOTALL)
 
 
@@ -42,9 +43,9 @@ def read_key(place: str, written: str, choices: Sequence[str]) -> ChoiceKey:
     elif _fold(written) in folded:
         as_text = folded.index(_fold(written)) + 1
     as_number = as_label = None
-    if number := _NUMBER.fullmatch(written):
+    if number := _NUMBER.fullmatch(plain_characters(written)):
         as_number = int(number[1])
-    elif label := _LABEL.fullmatch(written):
+    elif label := _LABEL.fullmatch(plain_characters(written)):
         position = label_number(label[1])
         if 1 <= position <= len(choices) and _fold(label[2]) in ("", folded[position - 1]):
             as_label = position

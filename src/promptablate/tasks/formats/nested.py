@@ -25,7 +25,10 @@ def read_json(path: Path, expected: Set[str]) -> Iterator[Row]:
 
 
 def read_json_lines(path: Path) -> Iterator[Row]:
-    for number, line in enumerate(re.finditer(r".*\n|.+", read_text(path)), 1):
+    text = read_text(path)
+    if re.match(r"\s*\[", text):
+        raise InputError(f"{path} holds a JSON list, not an object on each line. Rename it .json.")
+    for number, line in enumerate(re.finditer(r".*\n|.+", text), 1):
         if line[0].strip():
             place = f"{path}, line {number}"
             yield make_row(place, parse_json(line[0].rstrip(), place))

@@ -29,6 +29,11 @@ _CHOOSING = re.compile(
     r"\bI(?:'d| would| will|'ll)? (?:choose|pick|select|go with|say)\b:?"
     r"|\bI (?:think|believe) it(?:'s| is)\b|(?:것|선택지|번호)은"
 )
+# Words that lead up to a pick, where nothing but the pick follows them.
+_LEADS_UP = re.compile(
+    r"(?im)(?:^(?:choice|option|correct|result|conclusion|선택|결론) ?:"
+    r"|\b(?:so|therefore|thus|hence|which means|that leaves|correct one is),?) (?=(.{1,80})$)"
+)
 _MENTION = re.compile(
     r"[①-⑳]|\([A-Z]\)|(?<![\w.])[0-9]{1,2} ?번(?!째)"
     r"|\b(?i:choice|option) \(?(?:[0-9]{1,2}|[A-Z])\b"
@@ -122,6 +127,9 @@ def _implied(picker: Picker, text: str) -> int | None:
     for words in reversed(list(_CHOOSING.finditer(text))[-5:]):
         rest = text[words.end() : words.end() + 300].strip().partition("\n")[0]
         if (picked := picker.answer(rest)) is not None:
+            return picked
+    for words in reversed(list(_LEADS_UP.finditer(text))[-5:]):
+        if picked := picker.alone(words[1]):
             return picked
     praised = {picker.answer(m[1]) for m in _PRAISED.finditer(text) if not _hedged(m)}
     if len(praised) == 1:

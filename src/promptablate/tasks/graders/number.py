@@ -11,6 +11,7 @@ from promptablate.tasks.graders.quantity import (
     without_latex,
 )
 from promptablate.tasks.graders.reply import sentences, visible
+from promptablate.tasks.graders.spelt import spelt_number
 from promptablate.tasks.graders.statements import after_second_thought, own_part, statements
 from promptablate.tasks.question import Item, Question
 from promptablate.tasks.task import Grade
@@ -18,18 +19,6 @@ from promptablate.tasks.task import Grade
 # False: two numbers, a range or an unworked sum. None: no number at all.
 Found = Quantity | Literal[False] | None
 
-_ONES = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: value for value, word in enumerate(_ONES.split())}
-_WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
-_IN_WORDS = re.compile(
-    rf"({'|'.join(_WORDS)})(?:[- ]({'|'.join(_ONES.split()[1:10])}))?\b"
-    r"(?! (?:of|hundred|thousand|million|that|and a|half|thirds?|quarters?|or)\b|-)",
-    re.IGNORECASE,
-)
 _OPENING = re.compile(
     r"(?:[\s*_`\"'(\[<~≈=]|\$(?![0-9.])|about|approximately|roughly|around|exactly|equal to"
     r"|only|USD|약|총|모두|[a-z] ?=){0,12}",
@@ -42,7 +31,8 @@ _ALTERNATIVE = re.compile(
     r"|[*$]{0,2}(?P<listed> ?, | and )[*$]{0,2}"
 )
 _OPERATOR = re.compile(
-    r"\$? ?(?:[+×÷^/]|[*x-](?= ?[$(]?[0-9])|[²³!](?= ?=)|\\[a-z]|[π√²³]|[:.,][0-9])"
+    r"\$? ?(?:[+×÷^]|/(?! ?[A-Za-z가-힣])|[*x-](?= ?[$(]?[0-9])"
+    r"|[²³!](?= ?=)|\\[a-z]|[π√²³]|[:.,][0-9])"
 )
 _OPERAND = re.compile(r"(?:[0-9)] ?[-+×÷^/x]|[0-9)] \*|[0-9]\*|√|\\[a-z]+|[0-9][:.,]) ?\(?$")
 _DENIED = re.compile(r"\*{0,2}[가-힣]{0,2}?[이가]? ?(?:아니|아닙|아닌)| ?\?")
@@ -121,18 +111,20 @@ def _leading(words: str) -> Found:
     start = opening.end() if opening else 0
     words = re.sub(r"(?i)^(?:negative|minus) ", "-", words[start:]).removeprefix("+")
     if not (match := NUMBER.match(words)):
-        if re.match(r"(?i)(?:either|between) \$?-?[0-9]|\\[a-z]|√", words):
+        if re.match(
+            r"(?i)(?:either|between|at least|at most|more than|less than) \$?-?[0-9]|\\[a-z]|√",
+            words,
+        ):
             return _after_equals(words)
-        if spelt := _IN_WORDS.match(words):
-            value = sum(_WORDS[word.lower()] for word in spelt.groups() if word)
-            return None if re.search("[0-9]", words) else parse_number(str(value))
-        return None
+        return None if re.search("[0-9]", words) else spelt_number(words)
     rest = words[match.end() :]
     if _STEP.match(words):
         return quantity(match) if len(NUMBER.findall(words)) == 1 or match[0] != "1" else None
     if _DENIED.match(rest):
         instead = _INSTEAD.search(rest)
         return _leading(rest[instead.end() :][:100]) if instead else None
+    if re.fullmatch(r" ?= ?[0-9$., ]+[-+×*/x][^=]*", rest):
+        return quantity(match)  # "59 = 45 + 14"
     if _OPERATOR.match(rest) or re.match(r"(?: [A-Za-z]+){0,2} ?(?:[=≈]|[-+×*/x] \$?[0-9])", rest):
         return _after_equals(words)
     return False if _has_alternative(match) else quantity(match) or False
@@ -149,7 +141,7 @@ def _has_alternative(match: re.Match[str]) -> bool:
     joiner = _ALTERNATIVE.match(match.string, match.end())
     if not joiner or not (second := NUMBER.match(match.string[joiner.end() :])):
         return False
-    if joiner["listed"] and re.match(r" [A-Za-z]|[가-힣]", second.string[second.end() :]):
+    if joiner["listed"] and re.match(r" [A-Za-z]|[가-힣]| ?[-+×=]", second.string[second.end() :]):
         return False
     one, other = quantity(match), quantity(second)
     return not (one and other and one.equals(other))
@@ -165,7 +157,7 @@ def _implied(text: str, question: Question) -> Found:
     first = parse_number(lines[0])
     if first and not _OPERATOR.match(lines[1]) and not after_second_thought(text):
         return first
-    if len(text.split()) <= 3 and (short := _leading(without_latex(text))) is not None:
+    if len(text.split()) <= 4 and (short := _leading(without_latex(text))) is not None:
         return short
     for sentence in reversed(sentences(_STEP.sub("", text[-1500:]))):
         if _GIVES_UP.search(sentence):

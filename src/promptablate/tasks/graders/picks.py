@@ -29,10 +29,12 @@ _LABEL = re.compile(
 )
 _ORDINALS = {
     word: number
-    for words in ("first second third fourth fifth", "첫 두 세 네 다섯")
+    for words in ("first second third fourth fifth", "1st 2nd 3rd 4th 5th", "첫 두 세 네 다섯")
     for number, word in enumerate(words.split(), 1)
 }
-_ORDINAL = re.compile(rf"(?i)(?:the )?({'|'.join(_ORDINALS)})(?: (?:option|choice|one)\b| ?번째)")
+_ORDINAL = re.compile(
+    rf"(?i)(?:the )?({'|'.join(_ORDINALS)})(?: (?:option|choice|one)\b| ?번째|\.?$)"
+)
 # After "A" or "I", these show that it is a label and not a word.
 _AFTER_LABEL = re.compile(
     r" (?:because|since|as|is|and|or|which|but|seems)\b|\W*$| ?[^\w\s]|[가-힣]"

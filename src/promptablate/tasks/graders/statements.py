@@ -19,6 +19,7 @@ _JSON_FIELD = re.compile(
 )
 _TAG = re.compile(r"<((?:final[_ -]?)?answer|정답|답)(?: [^<>]{0,80})?>", re.IGNORECASE)
 _TAG_END = re.compile(r"</(?:(?:final[_ -]?)?answer|정답|답)>", re.IGNORECASE)
+_REASONING_END = re.compile(r"</(?:reasoning|analysis|steps|풀이)>", re.IGNORECASE)
 _SECOND_THOUGHT = re.compile(
     r"\b(?:wait|actually|correction|on second thought|sorry|mistake|oops)\b"
     r"|아니[,.다 ]|잠깐|정정|다시 (?:생각|보|계산)|죄송",
@@ -29,9 +30,9 @@ _ADVERBS = (
     r"|still|simply|obviously|really|in fact|just),?){0,2}"
 )
 # Cheap to search for. The patterns below are tried only where one of these stands.
-_KEYWORD = re.compile(r"answer|\\boxed|\\fbox|####|final|choice|option|\na:|답")
+_KEYWORD = re.compile(r"answer|ans(?=:)|\\boxed|\\fbox|####|final|choice|option|\na:|답")
 _LABELLED = re.compile(
-    r"(?:answer(?: \([^()\n]{1,30}\))?|final(?: result)?|답변?(?: ?번호)?)"
+    r"(?:ans|answer(?: \([^()\n]{1,30}\))?|final(?: result)?|답변?(?: ?번호)?)"
     r"[*_`}\]]{0,3} ?(?::|=(?!=)|->|→|- )"
     r"|(?:answer|답):?[*_]{0,2}(?: ##[^\n]{0,6})? ?(?=\n)|답\]|답(?= [(①-⑳0-9])|\na:",
     re.IGNORECASE,
@@ -42,17 +43,19 @@ _WORDED = re.compile(
     + r" (?:is|was|(?:would|should|must|will|has to|seems to|appears to) be|remains|becomes)\b"
     + _ADVERBS
     + r"[*_]{0,2} ?:?"
+    r"|answer(?:'s| isn't(?= [^\n]{1,40}it's ))|answer(?= \([0-9A-Z]\)\W*$)"
     r"|(?:choice|option)[*_]{0,2}(?: ?:| (?:is|would be)\b ?:?)"
     r"|답[*_]{0,2}(?:은|는)(?: 바로)?:?",
     re.IGNORECASE,
 )
-_CHOSEN = re.compile(r"(?:correct|right|best|final|my|appropriate|likely) $", re.I)
+_CHOSEN = re.compile(r"(?:correct|right|best|final|my|selected|chosen|appropriate|likely) $", re.I)
 _NOT_MEANT = re.compile(
     r"(?:\bto (?:find|get|check|verify) (?:the|this|our) "
     r"|\b(?:wrong|incorrect|tempting|previous|earlier|original|initial|first|common|your"
     r"|student's|other|another)(?: final)? "
-    r"|(?:\bif|\bwhether|\bunless|\botherwise|n't think|not think|not sure|might (?:think|say)"
-    r"|may (?:think|say))\b(?:(?!\b(?:so|but|therefore|thus)\b)[^.,\n]){0,80}"
+    r"|(?:\bif|\bwhether|\bunless|\botherwise|n't think|not think|not sure"
+    r"|(?:may|could|might|some) (?:think|say|argue))\b"
+    r"(?:(?!\b(?:so|but|therefore|thus)\b)[^.,\n]){0,80}"
     r"|[오응대문해보화]|(?:틀린|잘못된|이전|처음) ?정?)$",
     re.IGNORECASE,
 )
@@ -101,6 +104,12 @@ def statements(text: str) -> Iterator[Statement]:
             yield from _in_prose(text[end:])
         yield from _in_prose(value)
         yield Statement(value.strip(), labelled=True, enclosed=True)
+    # What follows a block of reasoning outranks anything in it.
+    if reasoned := _REASONING_END.search(text):
+        after = text[reasoned.end() :].strip()
+        yield from _in_prose(after)
+        if after and "\n" not in after and len(after.split()) <= 3 and not field:
+            yield Statement(after, labelled=False)
     yield from _in_prose(text)
 
 
@@ -175,6 +184,10 @@ def _statement_at(text: str, keyword: str, start: int) -> Statement | None:
         and _SUPPOSED.search(before)
     ):
         return None
+    if marker[0].endswith("isn't"):
+        line = f"not {line}"
+    if not labelled and re.match(r"[^.,]{1,30} (?:only )?if\b", line) and "nswer:" in before:
+        return None  # an aside after the answer was given
     if not line or _NOT_MEANT.search(before[-20:] if labelled else before):
         return None
     return Statement(line, bool(labelled), below=below)
