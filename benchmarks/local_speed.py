@@ -29,7 +29,9 @@ def problem(rng):
     thing = rng.choice(["apples", "stamps", "marbles", "books"])
     had, got, gave = rng.randint(20, 60), rng.randint(10, 39), rng.randint(2, 19)
     left = had + got - gave
-    question = f"{name} has {had} {thing}, buys {got} more and gives away {gave}. How many are left?"
+    question = (
+        f"{name} has {had} {thing}, buys {got} more and gives away {gave}. How many are left?"
+    )
     return question, left, f"{had} + {got} = {had + got}, and {had + got} - {gave} = {left}."
 
 

@@ -14,7 +14,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from promptablate.reports.mlflow.records import RunRecord, digest, shorten
 
 TABLE = "trials.json"
-TABLE_COLUMNS = ("question", "id", "repeat", "reply", "read", "answer", "outcome", "score")
+# The UI groups rows by the first column, and sets `output` side by side.
+TABLE_COLUMNS = ("question", "id", "repeat", "output", "read", "answer", "outcome", "score")
 TABLE_TEXT_LIMIT = 4000
 # A report grows with the cells, so a copy for each would grow with their square.
 REPORT_COPIES_BYTES = 30_000_000

@@ -74,6 +74,9 @@ def _ui_tags() -> dict[str, str]:
     """A saved view, because the table of runs starts with no metric among its columns."""
     state = {
         "selectedColumns": COLUMNS,
+        "columnOrder": COLUMNS,
+        "columnWidths": {"attributes.`Run Name`": 400},
+        "runsHiddenMode": "SHOW_ALL",
         "searchFilter": "tags.superseded = 'false'",
         "orderByKey": "attributes.start_time",
         "orderByAsc": True,

@@ -68,7 +68,7 @@ class MlflowView:
             problems = self._wait()
         finally:
             self.abort()
-        where = f" at {hide_secrets(self._uri, self._uri)}" if self._uri else ""
+        where = f" at {hide_secrets(self._uri, self._uri)}" if self._uri else " (mlflow.db)"
         return [
             f"MLflow{where} is not up to date: {hide_secrets(problem, self._uri)[:400]}. "
             "No result is lost, and the next run fills it."

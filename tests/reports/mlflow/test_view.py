@@ -1,0 +1,250 @@
+import json
+import math
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mlflow import MlflowClient
+
+from promptablate.analysis.design import Design
+from promptablate.analysis.study import OptimizerRecord
+from promptablate.reports.mlflow import MlflowView
+from promptablate.reports.mlflow.records import shorten
+from promptablate.reports.mlflow.view import hide_secrets
+from reports.mlflow.helpers import HOSTILE, free_port, log_study, make_study, mlflow_command
+
+PLAIN, FEW_SHOT = "plain · tiny · sums", "few-shot · tiny · sums"
+
+
+class Logged:
+    """What MLflow holds now, read through its own client."""
+
+    def __init__(self, where):
+        self.client = MlflowClient(
+            where if isinstance(where, str) else f"sqlite:///{where}/mlflow.db"
+        )
+        self.id = self.client.get_experiment_by_name("sums study").experiment_id
+        self.all = self.client.search_runs([self.id])
+        self.runs = {run.info.run_name: run for run in self.all}
+
+    def traces(self, name=None):
+        run_id = self.runs[name].info.run_id if name else None
+        return self.client.search_traces(locations=[self.id], run_id=run_id, max_results=500)
+
+    def files(self, name, path=None):
+        return {f.path for f in self.client.list_artifacts(self.runs[name].info.run_id, path)}
+
+    def text(self, name, path):
+        return Path(self.runs[name].info.artifact_uri, path).read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    workspace = tmp_path_factory.mktemp("first")
+    assert log_study(workspace, make_study(workspace)) == []
+    return workspace
+
+
+@pytest.fixture
+def copy(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "내 작업 폴더's")
+
+
+def test_each_cell_is_a_run_with_the_same_names_to_compare_by(original):
+    logged = Logged(original)
+    plain, few_shot = logged.runs[PLAIN].data, logged.runs[FEW_SHOT].data
+    assert len(logged.all) == 2
+    assert plain.params.keys() == few_shot.params.keys()
+    assert plain.metrics.keys() == few_shot.metrics.keys()
+    assert (plain.metrics["score"], plain.metrics["gain"]) == (0.25, 0)
+    assert (few_shot.metrics["gain"], few_shot.metrics["wins"]) == (0.75, 9)
+    assert (plain.tags["verdict"], few_shot.tags["verdict"]) == ("baseline", "better")
+    assert (plain.params["temperature"], plain.params["top_p"]) == ("0", "default")
+    assert logged.runs[PLAIN].inputs.dataset_inputs[0].dataset.name == "sums"
+    assert {run.info.status for run in logged.all} == {"FINISHED"}
+
+
+def test_a_run_holds_its_prompt_trials_and_report_but_no_file_of_the_users(original):
+    logged = Logged(original)
+    assert logged.text(FEW_SHOT, "prompt.txt") == "1 + 1 = 2\n{question}"
+    assert logged.files(FEW_SHOT, "report") == {"report/report.md", "report/figures"}
+    table = json.loads(logged.text(FEW_SHOT, "trials.json"))
+    first = dict(zip(table["columns"], table["data"][0], strict=True))
+    assert len(table["data"]) == 12
+    assert (first["question"], first["output"]) == ("What is 0 + 1?", f"{HOSTILE}\nAnswer: 1")
+
+
+def test_each_trial_is_a_trace_with_its_prompt_reply_usage_and_grade(original):
+    traces = Logged(original).traces(PLAIN)
+    assert sorted(t.info.tags["outcome"] for t in traces) == ["right"] * 3 + ["wrong"] * 9
+    trace = next(t for t in traces if t.info.tags["mlflow.traceName"].startswith("q4 "))
+    trial, call = sorted(trace.data.spans, key=lambda span: span.span_id)
+    assert call.inputs["messages"] == [{"role": "user", "content": "What is 4 + 1?"}]
+    assert call.outputs["choices"][0]["message"]["content"] == f"{HOSTILE}\nAnswer: 5"
+    assert (trial.outputs["read"], trial.outputs["score"]) == ("5", 1)
+    assert trace.info.token_usage["total_tokens"] == 18
+    assert trace.info.cost["total_cost"] == 0.001
+
+
+def test_a_rerun_adds_nothing_and_refills_deleted_artifacts_where_the_workspace_now_is(copy):
+    before = {trace.info.trace_id for trace in Logged(copy).traces()}
+    shutil.rmtree(copy / "mlruns")
+    assert log_study(copy, make_study(copy)) == []
+    logged = Logged(copy)
+    assert len(logged.all) == 2
+    assert {trace.info.trace_id for trace in logged.traces()} == before
+    assert len(logged.client.get_metric_history(logged.runs[PLAIN].info.run_id, "p")) == 1
+    assert len(list(copy.glob("mlruns/1/*/artifacts/trials.json"))) == 2
+    assert len(list(copy.glob("mlruns/1/*/artifacts/report/report.md"))) == 2
+
+
+def test_a_deleted_database_is_refilled_and_traces_can_be_off(copy):
+    (copy / "mlflow.db").unlink()
+    assert log_study(copy, make_study(copy), traces=False) == []
+    assert Logged(copy).runs.keys() == {PLAIN, FEW_SHOT}
+    assert not Logged(copy).traces()
+
+
+def test_a_cell_whose_trials_changed_is_brought_up_to_date(copy):
+    assert log_study(copy, make_study(copy, missing=("q1",))) == []
+    assert [t.info.state for t in Logged(copy).traces(PLAIN)].count("ERROR") == 1
+    assert log_study(copy, make_study(copy, repeats=2), report=("report.html",)) == []
+    logged = Logged(copy)
+    assert [t.info.state for t in logged.traces()] == ["OK"] * 48
+    assert [run.data.metrics["missing"] for run in logged.all] == [0, 0]
+    assert len(json.loads(logged.text(PLAIN, "trials.json"))["data"]) == 24
+    assert logged.files(PLAIN, "report") == {"report/report.html"}
+
+
+def test_a_changed_prompt_is_a_new_run_and_going_back_revives_the_old_one(copy):
+    old_id = Logged(copy).runs[FEW_SHOT].info.run_id
+    changed = make_study(copy, prompts={"plain": "{question}", "few-shot": "Try. {question}"})
+    assert log_study(copy, changed) == []
+    runs = Logged(copy).runs
+    old = runs[f"{FEW_SHOT} (superseded)"]
+    assert (old.info.run_id, old.data.tags["superseded"]) == (old_id, "true")
+    assert old.data.tags["superseded_by"] == runs[FEW_SHOT].info.run_id
+
+    assert log_study(copy, make_study(copy)) == []
+    revived = Logged(copy).runs[FEW_SHOT]
+    assert (revived.info.run_id, revived.data.tags["superseded"]) == (old_id, "false")
+    assert "superseded_by" not in revived.data.tags
+
+
+def test_a_new_baseline_leaves_no_stale_verdict_even_in_a_deleted_experiment(copy):
+    Logged(copy).client.delete_experiment("1")
+    assert log_study(copy, replace(make_study(copy), design=Design("few-shot"))) == []
+    runs = Logged(copy).runs
+    assert [runs[name].data.tags["verdict"] for name in (PLAIN, FEW_SHOT)] == ["worse", "baseline"]
+    assert math.isnan(runs[FEW_SHOT].data.metrics["p"])
+
+
+def test_an_optimizers_program_is_logged_with_its_run(copy):
+    (copy / "compiled.json").write_text('{"demos": []}')
+    found = ("GEPA", {}, "Add.", (), True, 40, 400, 90, None, "compiled.json", 10, 0.9, 0.5)
+    optimizer = OptimizerRecord("sums", "tiny", "few-shot", *found)
+    assert log_study(copy, replace(make_study(copy), optimizers=(optimizer,))) == []
+    logged = Logged(copy)
+    assert logged.text(FEW_SHOT, "program.json") == '{"demos": []}'
+    assert logged.runs[FEW_SHOT].data.metrics["train_score"] == 0.9
+
+
+def test_two_runs_at_once_log_everything_once_with_long_documents_shortened(tmp_path):
+    study = make_study(tmp_path, document="x" * 50_000)
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(log_study, [tmp_path] * 2, [study] * 2)) == [[], []]
+    logged = Logged(tmp_path)
+    assert (len(logged.all), len(logged.traces())) == (2, 24)
+    call = next(span for span in logged.traces()[0].data.spans if span.parent_id)
+    prompt = call.inputs["messages"][0]["content"]
+    assert len(prompt) <= 8000 and prompt.endswith("+ 1?")
+
+
+def test_a_teams_server_gets_runs_artifacts_and_traces(tmp_path, tmp_path_factory, monkeypatch):
+    with mlflow_command("server", tmp_path_factory.mktemp("server")) as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        # The test machine may be busy.
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "50")
+        assert log_study(tmp_path, make_study(tmp_path, missing=("q1",))) == []
+        assert log_study(tmp_path, make_study(tmp_path), report=("report.html",)) == []
+        logged = Logged(address)
+        assert [t.info.state for t in logged.traces()] == ["OK"] * 24
+        assert len(logged.all) == 2
+        assert logged.files(PLAIN) == {"prompt.txt", "trials.json", "report"}
+        assert logged.files(PLAIN, "report") == {"report/report.html"}
+        spans = logged.traces(PLAIN)[0].data.spans
+        assert HOSTILE in next(span for span in spans if not span.parent_id).outputs["reply"]
+    assert not (tmp_path / "mlflow.db").exists()
+
+
+@pytest.mark.parametrize(("stalls", "cause"), [(False, "refused"), (True, "timed out")])
+def test_an_unreachable_server_is_a_warning_with_no_password(
+    tmp_path, monkeypatch, capfd, stalls, cause
+):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        place = f"127.0.0.1:{silent.getsockname()[1] if stalls else free_port()}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://mina:hunter2@{place}")
+        (warning,) = log_study(tmp_path, make_study(tmp_path))
+    assert place in warning and cause in warning
+    assert "hunter2" not in warning + "".join(capfd.readouterr())
+
+
+def test_a_damaged_database_is_a_warning_and_is_left_alone(tmp_path):
+    (tmp_path / "mlflow.db").write_text("not a database" * 100)
+    (warning,) = log_study(tmp_path, make_study(tmp_path))
+    assert "not a database" in warning and "mlflow.db" in warning
+    assert (tmp_path / "mlflow.db").read_text() == "not a database" * 100
+
+
+def test_abort_ends_the_child_at_once(tmp_path):
+    view = MlflowView(tmp_path)
+    view.abort()
+    (warning,) = view.finish(None)
+    assert "ended early" in warning
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_parent_never_imports_mlflow_and_its_death_ends_the_child(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os, sys, pathlib, subprocess\n"
+        "class Spy(subprocess.Popen):\n"
+        "    def __init__(self, *args, **kwargs):\n"
+        "        super().__init__(*args, **kwargs); print(self.pid, flush=True)\n"
+        "from promptablate.reports.mlflow import MlflowView\n"
+        "subprocess.Popen = Spy\n"
+        "view = MlflowView(pathlib.Path())\n"
+        "import promptablate.reports.mlflow.describe\n"
+        "print('mlflow' in sys.modules, flush=True)\n"
+        "os.kill(os.getpid(), 9)\n"
+    )
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    child, imported = done.stdout.split()
+    assert imported == "False"
+    deadline = time.monotonic() + 60
+    # A process that has ended has no executable, even before it is reaped.
+    while os.path.exists(f"/proc/{child}/exe"):  # noqa: PTH110
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@given(st.text("XYZ%20/@#?:", max_size=8))
+def test_no_password_or_token_in_a_uri_is_shown(tail):
+    uri = f"postgresql://mina:SECRET{tail}@db.example/runs?token=HIDDEN"
+    assert hide_secrets(uri, uri) == "postgresql://db.example/runs"
+    assert "SECRET" not in hide_secrets(f"bad port 'SECRET{tail}'", uri)
+
+
+@given(st.text(st.characters(), max_size=300), st.integers(60, 200))
+def test_shortened_text_fits_and_can_be_stored(text, limit):
+    short = shorten(text + "\ud83d\0", limit)
+    assert len(short) <= limit and b"\0" not in short.encode()
