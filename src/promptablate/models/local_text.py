@@ -94,12 +94,13 @@ class Generation:
 
     def sample(self, logits: torch.Tensor) -> int:
         """One draw a token from this call's own generator, whatever else is in the batch."""
-        chances = torch.softmax(logits.float() / (self.request.temperature or 1), -1).cpu()
+        logits = logits.cpu().double()
+        chances = torch.softmax(logits / (self.request.temperature or 1), -1)
         top_p, order = self.request.top_p, None
         if top_p is not None and top_p < 1:
             chances, order = chances.sort(descending=True)
             chances = chances[: int((chances.cumsum(0) < top_p).sum()) + 1]
-        totals = chances.double().cumsum(0)
+        totals = chances.cumsum(0)
         index = int(torch.searchsorted(totals, totals[-1] * self._random.random(), right=True))
         return index if order is None else int(order[index])
 

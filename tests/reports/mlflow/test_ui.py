@@ -46,8 +46,10 @@ def test_runs_show_their_verdicts_and_can_be_selected_and_compared(page):
     page.locator(".ag-header-select-all:visible input").click()
     page.get_by_role("button", name="Compare", exact=True).click()
     see(page, "Comparing 2 Runs")
-    score = page.get_by_role("row").filter(has=page.get_by_text("score", exact=True))
-    assert sorted(score.inner_text().split()) == ["0.25", "1", "score"]
+    see(page, "plain · tiny · sums")
+    see(page, "few-shot · tiny · sums")
+    # The plot's axis of scores ends at plain's.
+    see(page, "0.25000")
 
 
 def test_the_replies_of_runs_stand_side_by_side(page):

@@ -80,7 +80,7 @@ def test_a_run_holds_its_prompt_trials_and_report_but_no_file_of_the_users(origi
     table = json.loads(logged.text(FEW_SHOT, "trials.json"))
     first = dict(zip(table["columns"], table["data"][0], strict=True))
     assert len(table["data"]) == 12
-    assert (first["question"], first["output"]) == ("What is 0 + 1?", f"{HOSTILE}\nAnswer: 1")
+    assert (first["question"], first["output"]) == ("q0: What is 0 + 1?", f"{HOSTILE}\nAnswer: 1")
 
 
 def test_each_trial_is_a_trace_with_its_prompt_reply_usage_and_grade(original):
@@ -121,7 +121,8 @@ def test_a_cell_whose_trials_changed_is_brought_up_to_date(copy):
     logged = Logged(copy)
     assert [t.info.state for t in logged.traces()] == ["OK"] * 48
     assert [run.data.metrics["missing"] for run in logged.all] == [0, 0]
-    assert len(json.loads(logged.text(PLAIN, "trials.json"))["data"]) == 24
+    rows = json.loads(logged.text(PLAIN, "trials.json"))["data"]
+    assert len({row[0] for row in rows}) == len(rows) == 24
     assert logged.files(PLAIN, "report") == {"report/report.html"}
 
 

@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from promptablate.reports.mlflow.records import RunRecord, digest, shorten
+from promptablate.reports.mlflow.records import RunRecord, TrialRecord, digest, shorten
 
 TABLE = "trials.json"
 # The UI groups rows by the first column, and sets `output` side by side.
@@ -79,7 +79,7 @@ def _share_report(
             # An older report may hold figures and verdicts that this one does not.
             client.set_tag(run_id, "promptablate.report", "none")
             repository = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
-            repository.delete_artifacts("report")
+            repository.delete_artifacts("report")  # type: ignore[no-untyped-call]
         if wanted:
             client.log_artifacts(run_id, str(folder), "report")
             client.set_tag(run_id, "promptablate.report", version)
@@ -90,7 +90,7 @@ def _table(record: RunRecord) -> str:
     questions = record.dataset.questions
     rows = [
         (
-            shorten(questions.get(trial.id, trial.id), TABLE_TEXT_LIMIT),
+            shorten(f"{_label(trial)}: {questions.get(trial.id, '')}", TABLE_TEXT_LIMIT),
             trial.id,
             trial.repeat,
             shorten(trial.reply, TABLE_TEXT_LIMIT),
@@ -102,6 +102,11 @@ def _table(record: RunRecord) -> str:
         for trial in record.trials
     ]
     return json.dumps({"columns": TABLE_COLUMNS, "data": rows}, ensure_ascii=False)
+
+
+def _label(trial: TrialRecord) -> str:
+    """Exams ask one question of many passages, and the UI shows rows that read alike as one."""
+    return trial.id if trial.repeat == 1 else f"{trial.id}, repeat {trial.repeat}"
 
 
 def _contents(folder: Path) -> dict[str, str]:

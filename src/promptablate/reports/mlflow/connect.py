@@ -63,7 +63,7 @@ def _create_database() -> None:
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     # The store writes this path into SQL unquoted, so the real one is set afterwards.
-    store = SqlAlchemyStore("sqlite:///:memory:", "/mlruns")
+    store = SqlAlchemyStore("sqlite:///:memory:", "/mlruns")  # type: ignore[no-untyped-call]
     draft = Path(".promptablate", DATABASE)
     for leftover in (*Path().glob(f"{DATABASE}-*"), *draft.parent.glob(f"{DATABASE}*")):
         leftover.unlink()

@@ -36,6 +36,7 @@ class MlflowView:
         self._uri = os.environ.get("MLFLOW_TRACKING_URI", "")
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        child = None
         try:
             child = subprocess.Popen(
                 [sys.executable, "-P", "-c", CHILD, self._workspace, *filter(None, sys.path)],
@@ -48,8 +49,7 @@ class MlflowView:
             )
         except OSError as error:
             self._inbox.put(json.dumps([f"its process could not start: {error}"]))
-            child = None
-        else:
+        if child:
             # Threads, so that the caller never waits on a pipe while the child is still starting.
             threading.Thread(target=_write, args=(self._outbox, child.stdin), daemon=True).start()
             threading.Thread(target=_read, args=(child.stdout, self._inbox), daemon=True).start()
@@ -59,7 +59,10 @@ class MlflowView:
         """Returns at once, so the report can be written while the child logs."""
         from promptablate.reports.mlflow.describe import describe
 
-        self._outbox.put(describe(study, analysis, self._workspace, traces))
+        try:
+            self._outbox.put(describe(study, analysis, self._workspace, traces))
+        except Exception as error:
+            self._inbox.put(json.dumps([f"the study could not be described: {error!r}"]))
 
     def finish(self, report_folder: Path | None) -> list[str]:
         """Adds the report, waits until all is logged, and returns what the user should be told."""
