@@ -7,33 +7,15 @@ exits with 1 if their sum ever reaches 1 GB. Linux only. The server's replies ar
 scores mean nothing.
 """
 
-import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from loopback import Loopback
+from harness import Loopback, model_at, peak_mb, start_run
 
 LIMIT_MB = 1000
 STRATEGIES = ["plain", "xml", "step-by-step", "few-shot"]
-
-
-def resident_mb(pid: int) -> list[float]:
-    """Of a process, and then of each of its descendants."""
-    sizes = []
-    with suppress(OSError):  # it may end while we look
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        sizes.append(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):
-                if int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
-                    sizes += resident_mb(int(stat.parent.name))
-    return sizes
 
 
 def main(questions: Path) -> int:
@@ -43,24 +25,17 @@ def main(questions: Path) -> int:
         server.calls.clear()  # or the server would keep every prompt
         if call.model == "judge":
             return "CORRECT"
-        lengths.append(len(call.prompt))
+        lengths.append(sum(len(text) for _, text in call.messages))
         return f"Answer: {len(lengths)}"
 
     with Loopback(answer) as server, tempfile.TemporaryDirectory() as folder:
-        model = {"model": "openai/model", "base_url": server.openai_url}
-        judge = model | {"model": "openai/judge"}
+        judge = model_at(server, "openai/judge")
         task = {"path": str(questions.resolve()), "judge": judge, "skip_invalid": True}
-        experiment = Path(folder, "aa-lcr.yaml")
-        experiment.write_text(
-            json.dumps({"tasks": [task], "models": [model], "strategies": STRATEGIES})
+        started = time.monotonic()
+        run = start_run(
+            Path(folder), tasks=[task], models=[model_at(server)], strategies=STRATEGIES
         )
-        command = [sys.executable, "-m", "promptablate", "run", str(experiment)]
-        started, own, total = time.monotonic(), 0.0, 0.0
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
-            while run.poll() is None:
-                sizes = resident_mb(run.pid) or [0.0]
-                own, total = max(own, sizes[0]), max(total, sum(sizes))
-                time.sleep(0.05)
+        own, total = peak_mb(run)
         disk = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
     print(f"{len(lengths)} prompts, {sum(lengths) / 1e6:.0f} million characters")
     print(f"peak: {own:.0f} MB in the run, {total:.0f} MB with its children")

@@ -1,6 +1,7 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -30,6 +31,19 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """A workspace. Retries wait for milliseconds there, and its `.env` is undone afterwards."""
+    from lab import Lab
+    from promptablate.models import batch, caller
+
+    quick = dict.fromkeys(caller.FIRST_WAIT_SECONDS, 0.002)
+    monkeypatch.setattr(caller, "FIRST_WAIT_SECONDS", quick)
+    monkeypatch.setattr(batch, "FIRST_WAIT_SECONDS", 0.002)
+    with mock.patch.dict(os.environ):
+        yield Lab(tmp_path)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -21,13 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for name in COMMANDS:
-    if find_spec(f"{__name__}.{name}"):
-        app.command(name.rstrip("_"))(import_module(f"{__name__}.{name}").command)
-
-
-@app.callback()
-def _group() -> None:
-    pass
+    app.command(name.rstrip("_"))(import_module(f"{__name__}.{name}").command)
 
 
 def main() -> None:

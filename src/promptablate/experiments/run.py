@@ -35,7 +35,7 @@ def run_experiment(
     with _alone(grid, progress), closing(Store(grid.workspace)) as store:
         view = MlflowView(grid.workspace)
         try:
-            study = _ask(grid, store, progress)
+            study = ask_grid(grid, store, progress)
             save_study(study, grid.workspace)
             analysis = analyse(study.trials, study.design)
             view.send(study, analysis, traces=grid.spec.traces)
@@ -49,7 +49,8 @@ def run_experiment(
     return study, analysis, folder
 
 
-def _ask(grid: Grid, store: Store, progress: Progress) -> Study:
+def ask_grid(grid: Grid, store: Store, progress: Progress) -> Study:
+    """Gets every trial, from the store or from the models."""
     cells: list[Cell] = []
     optimizers: list[OptimizerRecord] = []
     board = Switchboard(grid.every_model, store, Budget(grid.spec.budget))

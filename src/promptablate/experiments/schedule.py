@@ -118,8 +118,8 @@ class _Stopper:
 
     def _feed(self) -> None:
         while self._awaited.get(self._fed) == 0:
-            scores = self._scores.pop(self._fed, {})
-            means = {key: fmean(values) for key, values in scores.items()}
+            means = {key: fmean(values) for key, values in self._scores[self._fed].items()}
+            del self._scores[self._fed]
             ids = self._units[self._fed]
             baseline = [means.get((self._baseline, id_)) for id_ in ids]
             for name, monitor in self._monitors.items():

@@ -182,7 +182,12 @@ class Batches:
         """Waits first, if so."""
         if error.fault in (Fault.MODEL, Fault.REQUEST) or failures >= self._model.spec.retries:
             return False
-        self._sleep(min(max(error.retry_after or 0, 2**failures), LONGEST_WAIT_SECONDS))
+        self._sleep(
+            min(
+                max(error.retry_after or 0, 4 * FIRST_WAIT_SECONDS * 2**failures),
+                LONGEST_WAIT_SECONDS,
+            )
+        )
         return True
 
     def _sleep(self, seconds: float) -> None:

@@ -49,7 +49,8 @@ def load_strategy(spec: StrategySpec, workspace: Path, place: str) -> Strategy |
         raise InputError(f"{place}: an optimizer picks its own examples. Remove 'few-shot'.")
     settings = read_settings(spec.optimizer, spec.settings, place)
     name = spec.name or "+".join(filter(None, [*names, type(settings).__name__]))
-    return Optimizer(name, settings, prompt, spec.proposer and resolve_model(spec.proposer, place))
+    proposer = resolve_model(spec.proposer, place) if spec.proposer else None
+    return Optimizer(name, settings, prompt, proposer)
 
 
 def told_apart(

@@ -1,0 +1,52 @@
+"""Time and memory of `promptablate run` at 10,000 and 100,000 trials, and the time of `--help`.
+
+    python benchmarks/scale.py [--traces]
+
+Each run is a whole process in an empty workspace, against a loopback server that answers at once.
+Memory is the peak sum over the run and its children. Exits with 1 if time grows more than 11
+times, memory reaches 1 GB, or `--help` takes over 0.3 s.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from harness import Loopback, model_at, number_in, peak_mb, solve, start_run, sums_task
+
+STRATEGIES = ["plain", "xml", "step-by-step", "few-shot"]
+
+
+def measure(trials: int, traces: bool) -> tuple[float, float]:
+    def answer(call):
+        server.calls.clear()
+        return solve(call) if (number_in(call) + len(call.prompt)) % 4 else "Answer: 0"
+
+    with Loopback(answer) as server, tempfile.TemporaryDirectory() as name:
+        tasks = [sums_task(Path(name), trials // len(STRATEGIES))]
+        keys = {"tasks": tasks, "models": [model_at(server)], "strategies": STRATEGIES}
+        started = time.monotonic()
+        run = start_run(Path(name), **keys, traces=traces)
+        own, total = peak_mb(run)
+        seconds = time.monotonic() - started
+    assert run.returncode == 0
+    print(f"{trials:,} trials: {seconds:.1f} s, {own:.0f} MB, {total:.0f} MB with children")
+    return seconds, total
+
+
+def help_seconds() -> float:
+    started = time.monotonic()
+    subprocess.run(
+        [sys.executable, "-m", "promptablate", "--help"], capture_output=True, check=True
+    )
+    return time.monotonic() - started
+
+
+if __name__ == "__main__":
+    helping = median(help_seconds() for _ in range(9))
+    print(f"--help: {helping:.2f} s")
+    (small, _), (large, memory) = (measure(n, "--traces" in sys.argv) for n in (10_000, 100_000))
+    print(f"time grew {large / small:.1f} times")
+    sys.exit(helping > 0.3 or large > 11 * small or memory >= 1000)

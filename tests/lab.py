@@ -1,0 +1,84 @@
+"""A workspace in which tests run experiments against a loopback server."""
+
+import re
+import subprocess
+import sys
+from contextlib import closing
+
+import yaml
+
+from promptablate import Experiment, Result
+from promptablate.analysis.analyse import analyse
+from promptablate.experiments.grid import load_grid
+from promptablate.experiments.progress import Progress
+from promptablate.experiments.run import ask_grid
+from promptablate.models.store import Store
+
+
+def sums(count, **columns):
+    return [
+        {"id": f"q{n}", "question": f"What is {n} + 1000?", "answer": str(n + 1000), **columns}
+        for n in range(count)
+    ]
+
+
+def number_in(call):
+    return int(re.findall(r"What is (\d+) \+ 1000", call.prompt)[-1])
+
+
+def solve(call):
+    return f"Answer: {number_in(call) + 1000}"
+
+
+def model_at(server, model="openai/x", **settings):
+    url = server.openai_url if model.startswith(("openai", "deepseek", "gemini")) else server.url
+    return {"model": model, "base_url": url, **settings}
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+        return name
+
+    def experiment(self, *models, **keys):
+        keys = {"tasks": [sums(6)], "models": list(models), **keys}
+        if "ablate" not in keys and "factors" not in keys:
+            keys.setdefault("strategies", ["plain"])
+        return Experiment(workspace=self.folder, **keys)
+
+    def study(self, *models, **keys):
+        """All that `run` does up to its report and MLflow, which take seconds."""
+        grid = load_grid(self.experiment(*models, **keys))
+        for model in grid.every_model:
+            model.check_ready()
+        with closing(Store(self.folder)) as store:
+            return ask_grid(grid, store, Progress(quiet=True))
+
+    def run(self, *models, **keys):
+        study = self.study(*models, **keys)
+        return Result(study, analyse(study.trials, study.design), None, "en")
+
+    def file(self, *models, name="study", **keys):
+        keys = {"tasks": [{"questions": sums(6)}], "models": list(models), "traces": False, **keys}
+        keys.setdefault("strategies", ["plain"])
+        return self.write(f"experiments/{name}.yaml", yaml.safe_dump(keys, allow_unicode=True))
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(
+            [sys.executable, "-m", "promptablate", *arguments],
+            cwd=self.folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            **options,
+        )
+
+    def command(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=600)
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
