@@ -26,7 +26,7 @@ args = parser.parse_args()
 with mlflow_command("ui", args.workspace) as address, sync_playwright() as driver:
     only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
-    size = {"width": 1500, "height": args.height}
+    size = {"width": 1600, "height": args.height}
     page = browser.new_page(base_url=address, viewport=size, device_scale_factor=1.5)
     page.set_default_timeout(90_000)
     # Keeps MLflow's assistant closed.

@@ -39,7 +39,8 @@ def see(page, text, nth=0):
 
 
 def test_runs_show_their_verdicts_and_can_be_selected_and_compared(page):
-    page.goto("/#/experiments/1/runs")
+    page.goto("/#/experiments/1")
+    page.get_by_text("Model training").click()
     page.get_by_role("button", name="Views").click()
     page.get_by_text("Verdicts").click()
     page.get_by_role("gridcell", name="better", exact=True).wait_for()

@@ -16,6 +16,7 @@ NAME = "mlflow.runName"
 SUPERSEDED = " (superseded)"
 # The version of what is logged. It also marks an experiment as ours.
 FORMAT = {"promptablate.format": "1"}
+NAME_COLUMN = "attributes.`Run Name`"
 COLUMNS = (
     "tags.`verdict`",
     *(f"metrics.`{name}`" for name in ("score", "gain", "gain_low", "gain_high", "p_adjusted")),
@@ -74,8 +75,8 @@ def _ui_tags() -> dict[str, str]:
     """A saved view, because the table of runs starts with no metric among its columns."""
     state = {
         "selectedColumns": COLUMNS,
-        "columnOrder": COLUMNS,
-        "columnWidths": {"attributes.`Run Name`": 400},
+        "columnOrder": [NAME_COLUMN, *COLUMNS],
+        "columnWidths": {NAME_COLUMN: 420},
         "runsHiddenMode": "SHOW_ALL",
         "searchFilter": "tags.superseded = 'false'",
         "orderByKey": "attributes.start_time",
