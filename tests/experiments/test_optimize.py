@@ -23,9 +23,8 @@ HINT = "Add the numbers."
 def teachable(call):
     """Right on a third of the questions, and on all once it has an example or the hint."""
     if not call.prompt.startswith("End your reply"):
-        fields = re.findall(r"<(\w+)>", call.prompt.rpartition("Respond with")[2])
-        proposal = "\n".join(f"<{name}>{HINT}</{name}>" for name in fields)
-        return proposal or f"```\n{HINT}\n```"
+        # GEPA asks for JSON. MIPROv2 asks for XML, and must do without.
+        return json.dumps({"new_instruction": HINT}) if "JSON object" in call.prompt else HINT
     taught = len(call.messages) > 2 or ("system", HINT) in call.messages
     return solve(call) if taught or number_in(call) % 3 == 0 else "Answer: 0"
 

@@ -44,7 +44,9 @@ def test_a_vote_is_not_spoilt_by_one_reply_that_was_cut_off(lab, serve):
     ],
 )
 def test_a_stock_dspy_module_sees_the_whole_question(lab, serve, program):
-    server = serve(lambda _: "<reasoning>So.</reasoning>\n<answer>2</answer>")
+    server = serve(
+        lambda call: "<plan>So.</plan>" * ("<plan>" in call.prompt) + "<answer>2</answer>"
+    )
     trials = lab.run(model_at(server), tasks=[[ROW]], strategies=[program]).trials
     assert trials.outcome[0] == "right"
     assert [server.calls[0].prompt.count(part) for part in ("Which?", "Passage.", "pear")] == [

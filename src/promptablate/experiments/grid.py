@@ -54,6 +54,7 @@ class Grid:
 def load_grid(experiment: Experiment) -> Grid:
     """Raises `InputError` for anything that can be found wrong without a call."""
     spec, workspace, place = experiment._spec, experiment.workspace, experiment._place
+    workspace.mkdir(parents=True, exist_ok=True)
     try:
         load_dotenv(workspace / ".env", encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -22,7 +22,7 @@ from promptablate.models.engine import Engine
 from promptablate.models.model import Model
 from promptablate.models.store import StoreError
 from promptablate.reports.paths import file_name
-from promptablate.strategies.optimizers import Optimizer, Training
+from promptablate.strategies.optimizers import Optimizer, ProposalAdapter, Training
 from promptablate.strategies.prompted import Ask, Prompted
 from promptablate.strategies.saved import program_json
 from promptablate.strategies.strategy import Strategy
@@ -31,6 +31,7 @@ from promptablate.tasks.task import Task
 
 # Optimizers count their calls as a repeat of their own, so no trial shares a reply with one.
 OPTIMIZING = 0
+CAUSE_CHARS = 400
 
 
 class Unfinished(Exception):
@@ -97,7 +98,7 @@ def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted
             if isinstance(failure, StoreError | InputError):
                 raise failure
             if failure:
-                raise Unfinished(failure)
+                raise Unfinished(" ".join(str(failure).split())[:CAUSE_CHARS])
 
     examples = [
         dspy.Example(
@@ -113,7 +114,7 @@ def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted
     threads = runner.board.slots[cell.model.endpoint].most
     training = Training(examples, metric, proposer.lm(), runner.grid.spec.seed, threads)
     try:
-        with _silenced(), engine.in_use():
+        with _silenced(), engine.in_use(), dspy.context(adapter=ProposalAdapter()):
             found = settings.compile(Ask(optimizer.start.ask.system), training)
     except Exception as error:
         crashes.append(error)

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any, Literal
 
 import dspy
+from dspy.utils.exceptions import AdapterParseError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from promptablate.errors import InputError
@@ -29,6 +30,26 @@ class Training:
 
     def score(self, example: Any, prediction: Any, *_: Any) -> float:
         return self.metric(example, prediction.reply)[0]
+
+
+class ProposalAdapter(dspy.XMLAdapter):  # type: ignore[misc]
+    """Takes a proposal that is not in the asked form as it is.
+
+    Else one such reply would end the optimizer, and being stored, would end every later run too.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(use_json_adapter_fallback=False)
+
+    def parse(self, signature: Any, completion: str) -> Any:
+        try:
+            return super().parse(signature, completion)
+        except AdapterParseError:
+            return {name: _tagged(name, completion) for name in signature.output_fields}
+
+
+def _tagged(name: str, text: str) -> str:
+    return text.rpartition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
 
 
 class Settings(BaseModel):
