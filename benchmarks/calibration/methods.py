@@ -107,11 +107,15 @@ def confirm_mlflow(pair):
     ):
         set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
         runs = evaluate(pair.strategy), evaluate(pair.baseline)
-        found = genai.compare_evaluations(*runs).scorers["score"]
+        result = genai.compare_evaluations(*runs)
+    found = result.scorers["score"]
     assert found.n_paired == len(pair.unit)
-    low, high, better = mlflow(pair)
-    # Its rows come in another order, and so do its resamples.
-    np.testing.assert_allclose([found.ci_low, found.ci_high], [low, high], atol=0.003)
+    np.testing.assert_allclose(found.diff, pair.units.mean)
+    # Its resamples depend on the order in which it read the rows.
+    rows = [row["scores"]["score"] for row in result.paired_rows]
+    sides = (np.array([[row[side]] for row in rows]) for side in ("baseline", "candidate"))
+    low, high, better = mlflow(Paired(*sides, pair.unit))
+    np.testing.assert_allclose([found.ci_low, found.ci_high], [low, high])
     assert better == (found.diff > 0 and found.p_value < ALPHA)
 
 
