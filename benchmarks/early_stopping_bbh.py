@@ -15,7 +15,7 @@ import numpy as np
 
 from promptablate.analysis.analyse import analyse
 from promptablate.analysis.design import Design
-from promptablate.analysis.sequential import asking_order
+from promptablate.analysis.order import asking_order
 from promptablate.analysis.trials import Trial, trials_table
 
 ORDERS = 100

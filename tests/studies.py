@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 from promptablate.analysis.design import Design
-from promptablate.analysis.sequential import asking_order
+from promptablate.analysis.order import asking_order
 from promptablate.analysis.study import (
     CellRecord,
     ModelRecord,

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from promptablate.analysis.analyse import analyse
 from promptablate.analysis.design import Design
+from promptablate.analysis.order import asking_order
 from promptablate.analysis.power import units_needed
-from promptablate.analysis.sequential import asking_order
 
 DESIGN = Design("plain")
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from promptablate.analysis.analyse import analyse
 from promptablate.analysis.betting import STAKES, Bets, log_returns
 from promptablate.analysis.design import Design
-from promptablate.analysis.sequential import Monitor, asking_order
+from promptablate.analysis.order import asking_order
+from promptablate.analysis.sequential import Monitor
 from promptablate.analysis.units import Units
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import studies
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.sequential import asking_order
+from promptablate.analysis.order import asking_order
 from promptablate.reports.facts import facts
 from promptablate.reports.findings import findings, summary
 from promptablate.reports.subject import Subject

@@ -1,26 +1,12 @@
 """When to stop asking: the one rule that the runner follows and the analysis replays."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from promptablate.analysis.betting import STAKES, log_returns, log_threshold, log_wealth
 from promptablate.analysis.design import Design
 from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
-
-
-def asking_order(units: Iterable[Sequence[str]], seed: int) -> tuple[tuple[str, ...], ...]:
-    """The units, each a sequence of question ids, in a seeded random order.
-
-    A unit's place follows from its own ids, so adding questions to a task keeps the others in
-    order, and their stored replies useful.
-    """
-
-    def place(unit: tuple[str, ...]) -> bytes:
-        return hashlib.sha256(f"{seed}:{min(unit)}".encode()).digest()
-
-    return tuple(sorted(map(tuple, units), key=place))
 
 
 def largest_unit(design: Design, task: str) -> int:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from promptablate.analysis.design import Design
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Study:
 
     name: str
     design: Design
-    trials: pd.DataFrame
+    trials: "pd.DataFrame"
     tasks: tuple[TaskRecord, ...] = ()
     models: tuple[ModelRecord, ...] = ()
     cells: tuple[CellRecord, ...] = ()

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 Outcome = Literal["right", "partial", "wrong", "unparsed", "cut_off", "refused", "missing"]
 
@@ -43,8 +44,10 @@ class Trial:
     call_keys: str = ""
 
 
-def trials_table(trials: Sequence[Trial]) -> pd.DataFrame:
+def trials_table(trials: Sequence[Trial]) -> "pd.DataFrame":
     """One row a trial and one column a field, with NaN for None."""
+    import pandas as pd  # Not needed to start the calls.
+
     columns = {field.name: [getattr(t, field.name) for t in trials] for field in fields(Trial)}
     optional = ("score", "points", "cost", "judge_cost")
     return pd.DataFrame(columns).astype(dict.fromkeys(optional, "float64"))

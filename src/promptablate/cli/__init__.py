@@ -1,5 +1,7 @@
 """The `promptablate` command. Each subcommand is a file here, and imports its work when run."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -28,6 +30,12 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Left alone, the collector spends a third of start-up walking through libraries' objects.
+    gc.set_threshold(200_000, 20, 20)
+    # The loop that makes the calls must not wait long behind a thread that is computing.
+    sys.setswitchinterval(0.001)
+    # It would walk through them all again at exit.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="promptablate")
     except (InputError, OSError) as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from dotenv import load_dotenv
 
 from promptablate.analysis.design import Design
-from promptablate.analysis.sequential import asking_order
+from promptablate.analysis.order import asking_order
 from promptablate.errors import InputError, did_you_mean
 from promptablate.experiments.checks import check_paying, check_strategies
 from promptablate.experiments.experiment import Experiment

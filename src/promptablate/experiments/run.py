@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from promptablate.analysis.analyse import analyse
 from promptablate.analysis.results import Analysis
 from promptablate.analysis.study import OptimizerRecord, Study
 from promptablate.experiments.cell import Cell
@@ -20,9 +21,7 @@ from promptablate.models.budget import Budget
 from promptablate.models.store import Store
 from promptablate.models.switchboard import Switchboard
 from promptablate.reports.mlflow import MlflowView
-from promptablate.reports.paths import file_name, report_folder
-from promptablate.reports.saved import save_study
-from promptablate.reports.write import write_report
+from promptablate.reports.paths import file_name
 
 
 def run_experiment(
@@ -36,11 +35,9 @@ def run_experiment(
         view = MlflowView(grid.workspace)
         try:
             study = ask_grid(grid, store, progress)
-            save_study(study, grid.workspace)
-            analysis = analyse(study.trials, study.design)
-            view.send(study, analysis, traces=grid.spec.traces)
-            folder = report_folder(grid.workspace, grid.name)
-            write_report(study, analysis, folder, lang, hide_questions)
+            from promptablate.experiments.conclude import conclude
+
+            analysis, folder = conclude(study, grid, view, lang, hide_questions)
             for warning in view.finish(folder):
                 progress.say(f"Warning: {warning}")
         except BaseException:
@@ -63,7 +60,8 @@ def ask_grid(grid: Grid, store: Store, progress: Progress) -> Study:
         for note in grid.notes:
             progress.say(f"Note: {note}")
         runner.watch([compile_cells])
-        trials = runner.trials(cells)
+        # pandas, SciPy and matplotlib take a second to load, which the calls need not wait for.
+        trials = runner.trials(cells, meanwhile=partial(import_module, f"{__package__}.conclude"))
     made = sum(caller.calls_made for caller in board.callers.values())
     spent = f", spending ${board.budget.spent:.4f} of the budget" if board.budget.is_set else ""
     progress.say(f"Made {made:,} new call{'' if made == 1 else 's'}{spent}.")

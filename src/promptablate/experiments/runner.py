@@ -46,8 +46,8 @@ class Runner:
         """The stored reply, else a new one."""
         return self._noted(model, self.board.store.reply(call.key) or self.board.send(model, call))
 
-    def trials(self, cells: Sequence[Cell]) -> list[Trial]:
-        """In the order of the cells and of their questions."""
+    def trials(self, cells: Sequence[Cell], meanwhile: Callable[[], object]) -> list[Trial]:
+        """In the order of the cells and of their questions. `meanwhile` runs after the first."""
         trials: list[Trial] = []
         lanes = []
         for model in self.grid.models:
@@ -55,18 +55,23 @@ class Runner:
             self._totals[model.name] = self.grid.spec.repeats * sum(len(c.task.items) for c in own)
             self.board.begin(model)
             lanes.append(partial(self._lane, model, own, trials))
-        self.watch(lanes)
+        self.watch(lanes, meanwhile)
         rank = {(c.task.name, c.model.name, c.strategy.name): at for at, c in enumerate(cells)}
         row = {t.name: {i.question.id: at for at, i in enumerate(t.items)} for t in self.grid.tasks}
         trials.sort(key=lambda t: (rank[t.task, t.model, t.strategy], row[t.task][t.id], t.repeat))
         return trials
 
-    def watch(self, work: Sequence[Callable[[], None]]) -> None:
+    def watch(
+        self, work: Sequence[Callable[[], None]], meanwhile: Callable[[], object] | None = None
+    ) -> None:
         """Runs the work in threads, and keeps this one free for the display and for Ctrl-C."""
         for thread in self._start(work):
             while thread.is_alive() and not self._fatal:
                 thread.join(0.2)
                 self.progress.show(self._done, self._totals)
+                if meanwhile and self._done:
+                    meanwhile()
+                    meanwhile = None
                 for model, caller in list(self.board.callers.items()):
                     if caller.stopped_by:
                         self.progress.say(f"{model.name} stopped. {caller.stopped_by}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from promptablate.analysis.design import Design
-from promptablate.analysis.sequential import Monitor, asking_order
+from promptablate.analysis.order import asking_order
 from promptablate.analysis.trials import Trial
 from promptablate.experiments.cell import Cell
 from promptablate.tasks.question import Item
@@ -78,6 +78,8 @@ class _Stopper:
     """Feeds one task's monitors in the order of asking, whatever the order of arrival."""
 
     def __init__(self, design: Design, task: str) -> None:
+        from promptablate.analysis.sequential import Monitor  # Other runs start without SciPy.
+
         self._baseline, self._units = design.baseline, design.order[task]
         others = [name for name in design.strategies if name != design.baseline]
         comparisons = len(others) * len(design.tasks) * len(design.models)
