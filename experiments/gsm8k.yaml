@@ -1,6 +1,6 @@
 # GSM8K (Cobbe et al. 2021, MIT): 1,319 word problems, with worked examples from its training set.
 #
-# The data comes from Hugging Face, which needs: pip install 'promptablate[datasets]'
+# The data comes from Hugging Face, which needs the `datasets` extra.
 # Or clone https://github.com/openai/grade-school-math, and give its test.jsonl as `path` and its
 # train.jsonl as `examples`.
 tasks:

@@ -161,6 +161,8 @@ class Loopback:
         self.batches_end = True
         # How many batches to accept without the answer ever reaching the client.
         self.lose_batch_receipts = 0
+        # HTTP statuses with which to answer the next new batches.
+        self.refuse_batches = []
         self._files = {}
         self._at_once = 0
 
@@ -239,6 +241,8 @@ class Loopback:
 
     async def _new_batch(self, request):
         body, batch_id = await request.json(), f"batch-{len(self.batches)}"
+        if self.refuse_batches:
+            return web.json_response(_error("openai", Fail()), status=self.refuse_batches.pop(0))
         if "requests" in body:
             self.batches[batch_id] = await self._anthropic_batch(batch_id, body)
         else:

@@ -133,3 +133,9 @@ def test_a_program_saved_in_format_1_sends_the_same_prompt(lab, serve):
 def test_bad_settings_are_refused_before_any_call(lab, serve, entry, complaint):
     with pytest.raises(InputError, match=complaint):
         lab.run(model_at(serve(solve)), strategies=[entry])
+
+
+def test_an_optimizer_does_not_train_on_verdicts_that_the_judge_never_gave(lab, serve):
+    task = {"questions": sums(8), "judge": model_at(serve(lambda _: "Perhaps."))}
+    study = lab.study(model_at(serve(solve)), tasks=[task], strategies=["BootstrapFewShot"])
+    assert set(study.trials.error) == {"The optimizer did not finish. The judge gave no verdict."}

@@ -83,3 +83,34 @@ def test_a_batch_stays_within_the_budget(lab, serve, model):
 def test_a_batch_cannot_stop_early(lab, serve, model):
     with pytest.raises(InputError, match="Remove 'stop' or 'batch'"):
         lab.run(model_at(serve(solve), model), batch=True, stop="early")
+
+
+def test_a_refused_batch_does_not_stand_in_the_way_of_ordinary_calls(lab, serve, model):
+    server = serve(solve)
+    server.refuse_batches = [404]
+    assert lab.run(model_at(server, model), batch=True).scores.n[0] == 0
+    assert lab.run(model_at(server, model)).scores.n[0] == 6
+
+
+def test_a_job_that_was_never_accepted_is_not_sent_once_batch_is_off(lab, serve, model):
+    server = serve(solve)
+    server.refuse_batches = [500]
+    assert lab.run(model_at(server, model, retries=0), batch=True).scores.n[0] == 0
+    assert lab.run(model_at(server, model)).scores.n[0] == 6
+    assert not server.batches
+
+
+def test_an_earlier_batch_of_the_same_size_is_not_taken_for_ours(lab, serve, model):
+    server = serve(solve)
+    lab.run(model_at(server, f"{model}-other"), batch=True)
+    server.refuse_batches = [500]
+    assert lab.run(model_at(server, model), batch=True).scores.n[0] == 6
+    assert len(server.calls) == 12
+
+
+def test_a_run_that_stops_early_collects_a_pending_batch_too(lab, serve, model):
+    server = serve(solve)
+    server.lose_batch_receipts = 1
+    lab.run(model_at(server, model, retries=0), batch=True)
+    assert lab.run(model_at(server, model), stop="early").scores.n[0] == 6
+    assert len(server.calls) == 6

@@ -59,3 +59,12 @@ def test_a_budget_limits_replies_without_cutting_any_off_or_changing_what_is_sto
 def test_a_budget_needs_a_price(lab, serve):
     with pytest.raises(InputError, match=r"price of openai/x is unknown.*price: \{input"):
         lab.run(model_at(serve(solve)), budget=1)
+
+
+def test_a_reply_that_never_ends_is_paid_for_twice_at_most_and_counted(lab, serve):
+    server = serve(lambda call: Say("And", "cut_off", 10, call.body["max_tokens"]))
+    entry = model_at(server, price={"input": 0, "output": 1})
+    outcomes = [lab.run(entry, tasks=[sums(1)], budget=b).trials for b in (0.01, 1, 1)]
+    assert [trials.outcome[0] for trials in outcomes] == ["missing", "cut_off", "cut_off"]
+    assert [call.body["max_tokens"] for call in server.calls] == [4096, 16_384]
+    assert outcomes[-1].cost[0] == pytest.approx((4096 + 16_384) / 1e6)

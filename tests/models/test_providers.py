@@ -82,7 +82,7 @@ def test_requests_hold_only_fields_that_the_sdks_know(lab, serve, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.openai_url)
     monkeypatch.setenv("OPENAI_API_KEY", "key-for-tests")
     task = [{"questions": sums(2, text="word " * 2000)}]
-    lab.run({"model": "openai/gpt-5.6", "reasoning": "on", **SAMPLING}, tasks=task)
+    lab.run({"model": "openai/gpt-5.6", "reasoning": "off", **SAMPLING}, tasks=task)
     body = server.calls[0].body
     assert {"max_completion_tokens", "prompt_cache_key", "prompt_cache_options"} <= set(body)
     assert set(body) <= set(CompletionCreateParamsBase.__annotations__)
@@ -99,6 +99,7 @@ def test_requests_hold_only_fields_that_the_sdks_know(lab, serve, monkeypatch):
         ({"model": "openai/x", "api_key_env": "sk-abc-123"}, "not the key itself"),
         ({"model": "openai/gpt-4o", "reasoning": "on"}, "not a reasoning model"),
         ({"model": "openai/gpt-5-mini", "reasoning": "off"}, "reasoning: minimal"),
+        ({"model": "openai/o3", "temperature": 0}, "Remove 'temperature'"),
         ({"model": "anthropic/x", "temperature": 1.5}, "from 0 to 1"),
         ({"model": "anthropic/x", "temperature": 0, "reasoning": "on"}, "Remove 'temperature'"),
         ({"model": "ollama/x", "batch": True}, "batch API"),
@@ -152,6 +153,8 @@ def test_a_listed_price_is_used_and_an_unknown_one_stays_unknown(lab, serve):
 def test_a_providers_key_is_not_sent_to_another_server(lab, serve, monkeypatch, model):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, "a-real-secret")
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS", "OPENAI_ORG_ID"):
+        monkeypatch.setenv(name, "X-Gateway: a-real-secret")
     server = serve(solve)
     lab.run(model_at(server, model), tasks=ONE)
     assert "a-real-secret" not in str(server.calls[0].headers)
@@ -162,6 +165,19 @@ def test_a_key_comes_from_dot_env_as_windows_saves_it(lab, serve):
     server = serve(solve)
     lab.run(model_at(server, api_key_env="MY_KEY"), tasks=ONE)
     assert server.calls[0].headers["authorization"] == "Bearer from-the-file"
+    lab.write(".env", "MY_KEY=corrected")
+    lab.run(model_at(server, "openai/y", api_key_env="MY_KEY"), tasks=ONE)
+    assert server.calls[1].headers["authorization"] == "Bearer corrected"
+
+
+def test_another_server_named_by_the_environment_gets_the_limit_that_it_knows(
+    lab, serve, monkeypatch
+):
+    server = serve(solve)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.openai_url)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    lab.run({"model": "openai/qwen3", "max_tokens": 9}, tasks=ONE)
+    assert server.calls[0].body["max_tokens"] == 9
 
 
 LONG = [{"questions": sums(1, text="word " * 20_000)}]

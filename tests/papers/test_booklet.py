@@ -105,5 +105,5 @@ def test_file_that_is_no_paper_gets_one_error_that_names_it(tmp_path, make, mess
 
 def test_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pdfplumber", None)
-    with pytest.raises(InputError, match=r"promptablate\[pdf\]"):
+    with pytest.raises(InputError, match=r"\[pdf\]"):
         Exam().read(tmp_path)

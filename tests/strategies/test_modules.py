@@ -92,7 +92,7 @@ def test_calls_made_in_dspy_parallel_belong_to_their_trial(lab, serve):
         ("import dspy\na = dspy.Predict('q -> a')\nb = dspy.Predict('q -> a')", "strategy = "),
         (
             "import dspy\nstrategy = dspy.Predict('q -> a')\nstrategy.lm = dspy.BaseLM('other')",
-            "has a model of its own",
+            "calls a model of its own",
         ),
     ],
 )
@@ -108,3 +108,34 @@ def test_a_module_that_crashes_or_wants_the_key_is_refused_before_any_call(lab, 
     with pytest.raises(InputError, match="takes 'answer', which question q0 does not have"):
         lab.run(model_at(server), strategies=[module(lab, "return answer", "question, answer")])
     assert not server.calls
+
+
+def test_a_module_that_turns_to_another_model_is_refused_before_it_calls(lab, serve):
+    ours, other = serve(solve), serve(solve)
+    lm = f"dspy.LM('openai/big', api_base='{other.openai_url}', api_key='x', cache=False)"
+    body = f"with dspy.context(lm={lm}): return dspy.Predict('q -> a')(q=question)"
+    with pytest.raises(InputError, match="calls a model of its own"):
+        lab.run(model_at(ours), strategies=[module(lab, body)])
+    assert not other.calls
+
+
+def test_no_module_is_scored_without_seeing_the_question(lab, serve):
+    server = serve(lambda call: f"<answer>{solve(call)}</answer>")
+    assert (
+        lab.run(model_at(server), strategies=[dspy.Predict("text -> answer")]).scores.score[0] == 1
+    )
+    with pytest.raises(InputError, match="none of the module's inputs is the question"):
+        lab.run(model_at(server), strategies=[dspy.Predict("text, choices -> answer")])
+
+
+def test_a_module_whose_prompt_varies_is_noted_and_cannot_batch_for_ever(lab, serve):
+    server = serve(solve)
+    varying = "return dspy.settings.lm(f'{__import__(\"uuid\").uuid4()} {question}')[0]"
+    study = lab.study(model_at(server), strategies=[module(lab, varying)])
+    assert "mine is paid for on every run" in study.notes[0]
+    with pytest.raises(InputError, match="cannot run in a batch"):
+        lab.run(model_at(server), strategies=["mine.py"], batch=True)
+
+    later = module(lab, f"if not dspy.settings.lm(question)[0]: return ''\n        {varying}")
+    trials = lab.run(model_at(server), strategies=[later], batch=True).trials
+    assert (set(trials.outcome), len(server.batches)) == ({"missing"}, 2)

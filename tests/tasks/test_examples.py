@@ -63,7 +63,7 @@ def test_examples_carry_their_working_and_no_documents(load):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("addition.csv", 30), ("reading", 27), ("korean.yaml", 20)]
+    ("name", "count"), [("addition.csv", 100), ("reading", 27), ("korean.yaml", 20)]
 )
 @pytest.mark.parametrize("grader", [None, "choice-json"])
 def test_a_starter_task_loads_and_its_examples_answer_as_the_grader_asks(load, name, count, grader):

@@ -19,6 +19,10 @@ from promptablate.tasks.task import Task
 from promptablate.user_code import explain
 
 MOST_REHEARSED_CALLS = 100
+VARYING_PROMPT = (
+    "The module's prompt for one question varies, so a stored reply is not found again. "
+    "Seed any randomness in it by the question."
+)
 
 
 def rehearse(strategy: Strategy, model: Model, question: Question) -> list[Request]:
@@ -32,7 +36,7 @@ def rehearse(strategy: Strategy, model: Model, question: Question) -> list[Reque
         return Reply("", "end", Usage(), model.id)
 
     try:
-        with Engine(model, send).in_use():
+        with Engine(model, send).in_use(guard=strategy.source):
             strategy.reply(question)
     except InputError:
         raise
@@ -45,7 +49,7 @@ def rehearse(strategy: Strategy, model: Model, question: Question) -> list[Reque
 
 
 def check_strategies(
-    strategies: Sequence[Strategy | Optimizer], tasks: Sequence[Task], model: Model
+    strategies: Sequence[Strategy | Optimizer], tasks: Sequence[Task], model: Model, batched: bool
 ) -> list[str]:
     """Raises `InputError`, or returns notes on what the user may not expect."""
     notes: list[str] = []
@@ -61,7 +65,14 @@ def check_strategies(
             elif isinstance(strategy, Strategy) and strategy.inputs:
                 for question in questions:
                     strategy.inputs.of(question)
-                rehearse(strategy, model, questions[0])
+                if rehearse(strategy, model, questions[0]) != rehearse(
+                    strategy, model, questions[0]
+                ):
+                    if batched:
+                        raise InputError(
+                            f"{strategy.source} cannot run in a batch. {VARYING_PROMPT}"
+                        )
+                    notes.append(f"{strategy.name} is paid for on every run. {VARYING_PROMPT}")
     return notes
 
 

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dotenv import load_dotenv
-
 from promptablate.analysis.design import Design
 from promptablate.analysis.order import asking_order
 from promptablate.errors import InputError, did_you_mean
@@ -15,6 +13,7 @@ from promptablate.experiments.held_out import hold_out
 from promptablate.experiments.naming import check_unique, load_judges, load_models
 from promptablate.experiments.schedule import units_of
 from promptablate.experiments.spec import ExperimentSpec
+from promptablate.models.environment import load_env_file
 from promptablate.models.model import Model
 from promptablate.strategies.builtin import BuiltIn
 from promptablate.strategies.load import ablation, factorial, load_strategy, told_apart
@@ -55,10 +54,7 @@ def load_grid(experiment: Experiment) -> Grid:
     """Raises `InputError` for anything that can be found wrong without a call."""
     spec, workspace, place = experiment._spec, experiment.workspace, experiment._place
     workspace.mkdir(parents=True, exist_ok=True)
-    try:
-        load_dotenv(workspace / ".env", encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{workspace / '.env'} is not UTF-8 text. Save it as UTF-8.") from None
+    load_env_file(workspace / ".env")
     models = load_models(spec.models, place)
     strategies, design = _strategies(experiment)
     whole_tasks = load_tasks(spec.tasks, workspace, spec.seed)
@@ -69,7 +65,6 @@ def load_grid(experiment: Experiment) -> Grid:
             f"{place('tasks')}: this makes {trials:,} trials, and an experiment holds at most "
             f"{MOST_TRIALS:,}. Set a task's 'limit', or lower 'repeats'."
         )
-    notes += check_strategies(strategies, [*tasks, *training.values()], models[0])
     order = {t.name: asking_order(units_of(t), spec.seed) for t in tasks if spec.stop == "early"}
     design = replace(
         design,
@@ -82,6 +77,8 @@ def load_grid(experiment: Experiment) -> Grid:
     grid = Grid(
         experiment.name, workspace, spec, design, tasks, training, models, judges, strategies, ()
     )
+    batched = any(map(grid.batches, grid.every_model))
+    notes += check_strategies(strategies, [*tasks, *training.values()], models[0], batched)
     notes += check_paying(spec, grid.every_model, grid.batches, place)
     return replace(grid, notes=tuple(dict.fromkeys(notes)))
 

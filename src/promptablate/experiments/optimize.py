@@ -83,7 +83,9 @@ def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted
         try:
             # A reply that was cut off or refused scores 0 here as it does in a trial.
             ended = [r.stop == "end" for _, r in engine.replies if r.text == reply]
-            grade = grade_reply(cell, item, reply, judge) if any(ended) else None
+            grade = grade_reply(cell, item, reply, judge, runner.began) if any(ended) else None
+            if grade and grade.score is None:
+                raise Unfinished("The judge gave no verdict.")
         except Exception as error:
             crashes.append(error)
             raise
@@ -114,7 +116,7 @@ def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted
     threads = runner.board.slots[cell.model.endpoint].most
     training = Training(examples, metric, proposer.lm(), runner.grid.spec.seed, threads)
     try:
-        with _silenced(), engine.in_use(), dspy.context(adapter=ProposalAdapter()):
+        with engine.in_use(), dspy.context(adapter=ProposalAdapter()):
             found = settings.compile(Ask(optimizer.start.ask.system), training)
     except Exception as error:
         crashes.append(error)
@@ -184,7 +186,7 @@ def _save(
 
 
 @contextmanager
-def _silenced() -> Iterator[None]:
+def silenced() -> Iterator[None]:
     """Optimizers print as they go, and standard output may be JSON."""
     level = logging.root.manager.disable
     logging.disable(logging.ERROR)

@@ -1,7 +1,7 @@
 """A whole run: check, call, analyse, report."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +13,7 @@ from promptablate.analysis.study import OptimizerRecord, Study
 from promptablate.experiments.cell import Cell
 from promptablate.experiments.experiment import Experiment
 from promptablate.experiments.grid import Grid, load_grid
-from promptablate.experiments.optimize import compiled_cells
+from promptablate.experiments.optimize import compiled_cells, silenced
 from promptablate.experiments.progress import Progress
 from promptablate.experiments.record import make_study
 from promptablate.experiments.runner import Runner
@@ -22,6 +22,7 @@ from promptablate.models.store import Store
 from promptablate.models.switchboard import Switchboard
 from promptablate.reports.mlflow import MlflowView
 from promptablate.reports.paths import file_name
+from promptablate.strategies.optimizers import Optimizer
 
 
 def run_experiment(
@@ -59,7 +60,9 @@ def ask_grid(grid: Grid, store: Store, progress: Progress) -> Study:
 
         for note in grid.notes:
             progress.say(f"Note: {note}")
-        runner.watch([compile_cells])
+        optimizing = any(isinstance(strategy, Optimizer) for strategy in grid.strategies)
+        with silenced() if optimizing else nullcontext():
+            runner.watch([compile_cells])
         # pandas, SciPy and matplotlib take a second to load, which the calls need not wait for.
         trials = runner.trials(cells, meanwhile=partial(import_module, f"{__package__}.conclude"))
     made = sum(caller.calls_made for caller in board.callers.values())

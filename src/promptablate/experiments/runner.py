@@ -8,13 +8,14 @@ from functools import partial
 
 from promptablate.analysis.trials import Trial
 from promptablate.experiments.cell import Cell
+from promptablate.experiments.checks import VARYING_PROMPT
 from promptablate.experiments.grid import Grid
 from promptablate.experiments.prefixes import SharedPrefixes
 from promptablate.experiments.progress import Progress
 from promptablate.experiments.schedule import Job, Schedule
 from promptablate.experiments.trial import run_trial
 from promptablate.models.batch import Batches
-from promptablate.models.call import CallError, Reply
+from promptablate.models.call import CallError, Fault, Reply
 from promptablate.models.model import Model
 from promptablate.models.store import Call
 from promptablate.models.switchboard import Switchboard
@@ -41,10 +42,25 @@ class Runner:
             for job in board.store.jobs(model.identity)
             for key in job.keys
         }
+        self._collecting = {model: threading.Lock() for model in grid.every_model}
+        self._uncollected: dict[Model, CallError] = {}
 
     def send(self, model: Model, call: Call) -> Reply:
         """The stored reply, else a new one."""
+        if call.key in self._in_jobs:
+            self._collect_earlier(model, call.key)
         return self._noted(model, self.board.store.reply(call.key) or self.board.send(model, call))
+
+    def _collect_earlier(self, model: Model, key: str) -> None:
+        with self._collecting[model]:
+            if error := self._uncollected.get(model):
+                raise error
+            if not self.board.store.reply(key):
+                try:
+                    Batches(model, self.board, self.progress.say).collect_earlier(key)
+                except CallError as failure:
+                    self._uncollected[model] = failure
+                    raise
 
     def trials(self, cells: Sequence[Cell], meanwhile: Callable[[], object]) -> list[Trial]:
         """In the order of the cells and of their questions. `meanwhile` runs after the first."""
@@ -113,14 +129,20 @@ class Runner:
         failed: dict[str, CallError] = {}
         waiting: list[tuple[Job, Model, Call]] = []
 
+        awaited: dict[Job, set[str]] = {}
+
         def work(job: Job) -> None:
             deferred: list[tuple[Job, Model, Call]] = []
+            earlier = awaited.pop(job, None)
+            asked_keys: set[str] = set()
 
             def send(asked: Model, call: Call) -> Reply:
-                by_batch = self.grid.batches(asked) or call.key in self._in_jobs
-                if by_batch and not self.grid.design.order and not self.board.store.reply(call.key):
+                asked_keys.add(call.key)
+                if self.grid.batches(asked) and not self.board.store.reply(call.key):
                     if call.key in failed:
                         raise failed[call.key]
+                    if earlier and earlier.isdisjoint(asked_keys):
+                        raise CallError(Fault.REQUEST, VARYING_PROMPT)  # It would never end.
                     deferred.append((job, asked, call))
                     raise Deferred
                 return self.send(asked, call)
@@ -128,6 +150,7 @@ class Runner:
             trial = run_trial(job.cell, job.item, job.repeat, send, prefixes, self.began)
             if deferred:
                 waiting.extend(deferred)
+                awaited[job] = {call.key for _, _, call in deferred}
             else:
                 trials.append(trial)
                 self._done[model.name] += 1
@@ -137,9 +160,9 @@ class Runner:
         while waiting and not self._fatal and not self.board.closing.is_set():
             waiting.sort(key=lambda entry: entry[0].unit)
             failed |= self._send_batches(waiting)
-            again = {id(job): job for job, _, _ in waiting}
+            again = dict.fromkeys(job for job, _, _ in waiting)
             waiting.clear()
-            self.each(again.values(), model, work)
+            self.each(again, model, work)
         self.board.end(model)
 
     def _send_batches(self, waiting: Sequence[tuple[Job, Model, Call]]) -> dict[str, CallError]:
@@ -149,7 +172,6 @@ class Runner:
         failed: dict[str, CallError] = {}
         for model, own in calls.items():
             failed |= Batches(model, self.board, self.progress.say).answer(list(own.values()))
-            self._in_jobs.difference_update(own)
         return failed
 
     def _noted(self, model: Model, reply: Reply) -> Reply:

@@ -15,7 +15,7 @@ from promptablate.tasks.question import Item
 from promptablate.tasks.task import Task
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     cell: Cell
     item: Item

@@ -39,7 +39,7 @@ def run_trial(
     prefixes: SharedPrefixes | None = None,
     run_began: float = 0,
 ) -> Trial:
-    """A failure makes the trial missing, never wrong. Only the store and a grader raise."""
+    """A failure makes the trial missing, never wrong. Raises for the store, or bad code."""
     question = item.question
     shared: Callable[[tuple[Message, ...]], int] = (
         partial(prefixes.length, cell, question) if prefixes else lambda _: 0
@@ -112,8 +112,10 @@ def _attempt(cell: Cell, item: Item, engine: Engine, judge: Engine, run_began: f
     text: str | None = None
     error = ""
     try:
-        with engine.in_use():
+        with engine.in_use(guard=cell.strategy.source):
             text = cell.strategy.reply(item.question)
+    except InputError:
+        raise
     except AdapterParseError:
         pass  # The model answered, but not in the form that the module's signature asks for.
     except Exception as raised:

@@ -43,8 +43,7 @@ class Batches:
         held = 0.0
         spent = 0.0
         try:
-            # Else another run could take a job that is being sent for one that a crash left.
-            with FileLock(self._store.path.with_name("batches.lock")):
+            with self._alone():
                 old = self._earlier_jobs(wanted)
                 covered = {key for job in old for key in job.keys}
                 fresh = [c for c in calls if c.key not in covered and not self._store.reply(c.key)]
@@ -66,6 +65,17 @@ class Batches:
         self._board.wait_for(self._settle(held, spent))
         return failed
 
+    def collect_earlier(self, key: str) -> None:
+        """Stores the replies of the jobs that hold this call, and sends no new one."""
+        with self._alone():
+            jobs = self._earlier_jobs({key})
+        for job in jobs:
+            self._collect(job)
+
+    def _alone(self) -> FileLock:
+        # Else another run could take a job that is being sent for one that a crash left.
+        return FileLock(self._store.path.with_name("batches.lock"))
+
     def _earlier_jobs(self, wanted: set[str]) -> list[Job]:
         jobs = [job for job in self._store.jobs(self._model.identity) if job.keys & wanted]
         found = [job if job.id else self._find(job) for job in jobs]
@@ -75,8 +85,13 @@ class Batches:
         return [job for job in found if job]
 
     def _find(self, job: Job) -> Job | None:
-        taken = {other.id for other in self._store.jobs(self._model.identity) if other.id}
-        job_id = self._with_retries(lambda: self._api.find(job, taken))
+        taken = self._store.job_ids() | self._board.collected
+        try:
+            job_id = self._with_retries(lambda: self._api.find(job, taken))
+        except CallError as error:
+            if not str(error).startswith(("HTTP 404", "HTTP 405")):
+                raise
+            return None  # This server has no batches.
         if job_id is None:
             return None
         self._store.name_job(job.token, job_id)
@@ -123,11 +138,14 @@ class Batches:
             try:
                 job_id = self._once(lambda: self._api.create(job.token, entries))
             except CallError as error:
+                # Else it may have been accepted: it stays on record until someone has looked.
+                was_refused = error.fault is not Fault.PASSING or str(error).startswith("HTTP 529")
                 if not self._may_retry(error, failures):
-                    # The job stays on record, and the next run looks whether it was accepted.
+                    if was_refused and str(error).startswith("HTTP"):
+                        self._store.end_job(job.token, {})
                     raise
                 failures += 1
-                if error.fault is Fault.PASSING and (accepted := self._find(job)):
+                if not was_refused and (accepted := self._find(job)):
                     return accepted
             else:
                 self._store.name_job(job.token, job_id)
@@ -151,7 +169,10 @@ class Batches:
             if not str(error).startswith(("HTTP 400", "HTTP 404")):
                 raise
             results, absent = {}, error
-        outcomes = {key: results.get(key, absent) for key in job.keys}
+        self._board.collected.add(job_id)
+        # A batch that was found by its size may be another's. Our calls are then still to be sent.
+        is_ours = not results or not job.keys.isdisjoint(results)
+        outcomes = {key: results.get(key, absent) for key in job.keys if is_ours}
         replies = {
             k: arrived(r, 0, batched=True) for k, r in outcomes.items() if isinstance(r, Reply)
         }

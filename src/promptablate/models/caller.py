@@ -3,11 +3,11 @@
 import asyncio
 import random
 import time
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from promptablate.models.budget import Budget
 from promptablate.models.caching import FirstGoesAhead
-from promptablate.models.call import CallError, Fault, Reply, Request
+from promptablate.models.call import CallError, Fault, Reply, Request, Usage
 from promptablate.models.faults import NoAnswer, Unreachable
 from promptablate.models.model import Model
 from promptablate.models.pace import Pace
@@ -47,6 +47,7 @@ class Caller:
         self._given_up_in_a_row = 0
         self._dearest = 0.0
         self._token_limit = FIRST_LIMIT_REASONING if model.reasons else FIRST_LIMIT
+        self._largest_limit = 4 * self._token_limit
 
     async def ask(self, call: Call) -> Reply:
         """Raises `CallError` if there is no reply, and `StoreError` if it cannot be kept."""
@@ -73,19 +74,26 @@ class Caller:
             task.cancel()
 
     async def _within_own_limit(self, call: Call) -> Reply:
-        """The limit is ours, so a reply that reaches it is asked again with more room."""
+        """The limit is ours, so a reply that reaches it is asked once more, with more room."""
         limit = self._token_limit
-        reply = await self._with_retries(call.key, replace(call.request, max_tokens=limit))
-        while reply.stop == "cut_off" and reply.usage.output_tokens >= limit:
-            limit *= 4
-            try:
-                reply = await self._with_retries(call.key, replace(call.request, max_tokens=limit))
-            except CallError as error:
-                if str(error).startswith("HTTP 400"):
-                    return reply  # More than the model can write, so the cut is its own.
-                raise
-        self._token_limit = max(self._token_limit, limit)
-        return reply
+        # Kept under a key of its own, in case the budget or the run ends before the second try.
+        short_call = replace(call, key=f"{call.key}:{limit}")
+        short = await self._with_retries(short_call.key, replace(call.request, max_tokens=limit))
+        reached = short.stop == "cut_off" and short.usage.output_tokens >= limit
+        if not reached or limit == self._largest_limit:
+            return short
+        self.store.put(short_call, short)
+        try:
+            request = replace(call.request, max_tokens=self._largest_limit)
+            reply = await self._with_retries(call.key, request)
+        except CallError as error:
+            if str(error).startswith("HTTP 400"):
+                return short  # More than the model can write, so the cut is its own.
+            raise
+        if reply.stop == "end":
+            self._token_limit = self._largest_limit
+        both = (a + b for a, b in zip(astuple(short.usage), astuple(reply.usage), strict=True))
+        return replace(reply, usage=Usage(*both))
 
     async def _with_retries(self, key: str, request: Request) -> Reply:
         failures, calls_at_start = 0, self.calls_made

@@ -9,7 +9,9 @@ from typing import Any
 
 import dspy
 from dspy import lm15
+from dspy.utils.callback import BaseCallback
 
+from promptablate.errors import InputError
 from promptablate.models.call import Message, Reply, Request
 from promptablate.models.model import Model
 from promptablate.models.store import Call, call_key
@@ -51,9 +53,19 @@ class Engine:
         )
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        with dspy.context(lm=self.lm(), adapter=ADAPTER, disable_history=True, trace=[]):
-            yield
+    def in_use(self, guard: str = "") -> Iterator[None]:
+        """`guard` names a user's module, which must then call no other model."""
+        callbacks = [*dspy.settings.callbacks, *([_OnlyOurModel(self)] if guard else [])]
+        try:
+            with dspy.context(
+                lm=self.lm(), adapter=ADAPTER, disable_history=True, trace=[], callbacks=callbacks
+            ):
+                yield
+        except _OtherModel:
+            raise InputError(
+                f"{guard} calls a model of its own, whose calls would be neither stored nor "
+                "compared. Remove it: the experiment gives each model in turn."
+            ) from None
 
     def complete(self, request: Any) -> Any:
         """DSPy's side. What a module sets for a call overrides the model's setting."""
@@ -109,6 +121,19 @@ class Engine:
             seed = (seed + SEEDS_PER_REPEAT * (self._repeat - 1) + before) % 2**31
         sent = replace(request, seed=seed, shared_prefix=self._shared_prefix(request.messages))
         return Call(key, sent, self._documents)
+
+
+class _OtherModel(BaseException):
+    """Not an `Exception`, which DSPy would log and carry on from."""
+
+
+class _OnlyOurModel(BaseCallback):  # type: ignore[misc]
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def on_lm_start(self, call_id: str, instance: Any, inputs: Any) -> None:
+        if instance.engine is not self._engine:
+            raise _OtherModel
 
 
 def _role(role: str) -> Any:

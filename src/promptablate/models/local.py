@@ -67,7 +67,7 @@ class LocalProvider:
 
                 self._engine = Engine(self._model_id, self._interrupted)
             except ModuleNotFoundError as error:
-                self._failure = f"{error}. Run: pip install 'promptablate[local]'"
+                self._failure = f"{error}. In promptablate's folder, run: pip install '.[local]'"
             except Exception as error:
                 reason = (str(error).strip().splitlines() or [repr(error)])[0].rstrip(".")
                 self._failure = (

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from promptablate.errors import InputError, did_you_mean
 from promptablate.models.call import Provider
+from promptablate.models.environment import account_hidden
 from promptablate.models.spec import ModelSpec
 
 
@@ -91,8 +92,12 @@ class Model:
     @property
     def key_env(self) -> str:
         """A provider's key goes only to its own address, unless the file names the variable."""
-        own_address = self.spec.base_url.rstrip("/") in ("", self.service.address)
-        return self.spec.api_key_env or (self.service.key_env if own_address else "")
+        return self.spec.api_key_env or (self.service.key_env if self.at_own_address else "")
+
+    @property
+    def at_own_address(self) -> bool:
+        """The provider's, or the one that the environment puts in its place."""
+        return self.spec.base_url.rstrip("/") in ("", self.service.address)
 
     @property
     def api_key(self) -> str:
@@ -135,6 +140,11 @@ class Model:
             )
 
     def open(self) -> Provider:
+        is_own_account = self.at_own_address and self.provider in ("openai", "anthropic")
+        with account_hidden(not is_own_account):
+            return self._provider()
+
+    def _provider(self) -> Provider:
         """Each SDK takes a second to import, so only those in use are."""
         if self.provider == "local":
             from promptablate.models.local import LocalProvider

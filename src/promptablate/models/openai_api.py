@@ -33,9 +33,10 @@ class OpenAIProvider:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.client = openai_client(model)
-        self._is_openai = model.key_env == "OPENAI_API_KEY" and (
-            model.spec.base_url.rstrip("/") in ("", model.service.address)
-        )
+        # OPENAI_BASE_URL may be a gateway to OpenAI's models, or a server of other ones.
+        by_gateway = model.at_own_address and gpt_version(model.id) is not None
+        is_direct = model.address == model.service.address
+        self._is_openai = model.provider == "openai" and (is_direct or by_gateway)
 
     async def complete(self, request: Request) -> Reply:
         # `post` skips the SDK's walk over typed parameters, which costs more than the request.

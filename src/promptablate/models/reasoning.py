@@ -80,6 +80,9 @@ def _problem(model: Model) -> str | None:
         if spec.reasoning == "off" and reasoner and (version or (0, 0)) < (5, 1):
             least = "minimal" if version else "low"
             return f"{model.id} cannot turn reasoning off. The least is 'reasoning: {least}'."
+        always_reasons = reasoner and (version or (0, 0)) < (5, 1) and "chat" not in model.id
+        if (always_reasons or (reasoner and model.reasons)) and spec.temperature not in (None, 1):
+            return f"{model.id} cannot reason at another temperature than 1. Remove 'temperature'."
     return None
 
 

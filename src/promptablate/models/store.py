@@ -130,6 +130,11 @@ class Store:
                 for token, created, id_ in rows.fetchall()
             ]
 
+    def job_ids(self) -> set[str]:
+        """Of every model."""
+        with self._guarded():
+            return {id_ for (id_,) in self._db.execute("SELECT id FROM jobs WHERE id IS NOT NULL")}
+
     def end_job(self, token: str, replies: Mapping[str, Reply]) -> None:
         """Store a batch's replies and forget the batch, in one commit."""
         with self._guarded(), self._db:

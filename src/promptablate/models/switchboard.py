@@ -28,6 +28,8 @@ class Switchboard:
         self.closing = threading.Event()
         self.slots = {model.endpoint: _slots(model, models) for model in models}
         self.callers: dict[Model, Caller] = {}
+        # The ids of the batches that this run has collected.
+        self.collected: set[str] = set()
         self._asked: dict[str, Future[Reply]] = {}
         self._lock = threading.RLock()
         self._loop = asyncio.new_event_loop()

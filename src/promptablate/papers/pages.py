@@ -123,7 +123,7 @@ def read_pages(path: Path) -> Iterator[Ink]:
         import pdfplumber
     except ImportError as error:
         raise InputError(
-            "Reading a PDF needs pdfplumber. Install it with: pip install 'promptablate[pdf]'"
+            "Reading a PDF needs pdfplumber. In promptablate's folder, run: pip install '.[pdf]'"
         ) from error
     if not is_pdf(path):
         raise InputError(f"{path} is not a PDF. Give the PDF that KICE publishes.")

@@ -21,6 +21,7 @@ from promptablate.reports.figures.price import price_figure
 from promptablate.reports.findings import findings, summary
 from promptablate.reports.flips import flips
 from promptablate.reports.methods import methods, provenance
+from promptablate.reports.notes import translated
 from promptablate.reports.subject import Subject
 from promptablate.reports.wording import sentences
 
@@ -85,7 +86,7 @@ def _opening(subject: Subject) -> Iterator[Block]:
         Paragraph(subject.say("fact.sample")),
     ]
     yield from _section(subject, "findings", said)
-    if notes := subject.study.notes:
+    if notes := [translated(note, subject.say.lang) for note in subject.study.notes]:
         yield from _section(subject, "notes", [Bullets(tuple(map(Paragraph, notes)))], level=3)
 
 

@@ -12,6 +12,7 @@ from promptablate.reports import tables
 from promptablate.reports.document import Paragraph, Table
 from promptablate.reports.facts import facts
 from promptablate.reports.findings import findings, summary
+from promptablate.reports.notes import translated
 from promptablate.reports.subject import Subject
 from promptablate.reports.text import one_line, wrapped
 from promptablate.reports.wording import Wording, sentences
@@ -35,7 +36,7 @@ def print_result(study: Study, analysis: Analysis, console: Console, lang: str =
     if study.notes:
         screen.blank()
     for note in study.notes:
-        screen.prose(Paragraph(note, lead=f"{subject.say('word.note')}:"))
+        screen.prose(Paragraph(translated(note, lang), lead=f"{subject.say('word.note')}:"))
     screen.blank()
     screen.prose(summary(subject))
     for finding in findings(subject):

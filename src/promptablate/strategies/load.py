@@ -11,7 +11,7 @@ from typing import Any
 from promptablate.errors import InputError
 from promptablate.models.model import resolve_model
 from promptablate.strategies.builtin import FACTORS, BuiltIn
-from promptablate.strategies.modules import Inputs, check_module, load_module
+from promptablate.strategies.modules import Inputs, load_module
 from promptablate.strategies.optimizers import Optimizer, optimizer_named, read_settings
 from promptablate.strategies.parts import find_parts, named_parts
 from promptablate.strategies.prompted import Ask, Layout, Prompted
@@ -130,7 +130,6 @@ def _program(spec: StrategySpec, workspace: Path, place: str) -> Strategy:
         raise InputError(f"{place}: 'module' takes a dspy.Module object. Give a file as 'user'.")
     if isinstance(module, Prompted):
         return Strategy(name, module)
-    check_module(module, source)
     return Strategy(name, module, source, code, Inputs(module, source))
 
 

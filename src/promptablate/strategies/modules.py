@@ -44,15 +44,6 @@ def load_module(path: Path, source: str) -> Any:
         ) from error
 
 
-def check_module(module: Any, source: str) -> None:
-    for name, predictor in module.named_predictors():
-        if predictor.lm is not None:
-            raise InputError(
-                f"{source}: '{name}' has a model of its own, whose calls would be neither stored "
-                "nor compared. Remove it: the experiment gives each model in turn."
-            )
-
-
 class Inputs:
     """Gives a module the parts of a question that its `forward` names."""
 
@@ -75,18 +66,25 @@ class Inputs:
     def of(self, question: Question) -> dict[str, Any]:
         known: dict[str, Any] = {
             **question.columns,
+            "question": question.question,
             "text": question.text,
             "documents": list(question.documents),
             "choices": list(question.choices),
             "answer_format": question.answer_format,
             **dict.fromkeys(self._whole, question),
         }
-        known.setdefault("question", None)
         needed = [name for name in self._names if name in known or name not in self._optional]
-        # A module's only input is the question, whatever it is called.
-        main = needed[0] if len(needed) == 1 and needed[0] not in known else "question"
-        if main not in self._whole:
-            known[main] = self._question_text(question)
+        # What carries the question: `question`, its own column, or a module's only input.
+        carriers = [n for n in needed if known.get(n) in (question, question.question)]
+        sole = [n for n in needed if len(needed) == 1 and (n == "text" or n not in known)]
+        if not (carriers or sole):
+            raise InputError(
+                f"{self._source}: none of the module's inputs is the question, so the model would "
+                "not see it. Add one called 'question'."
+            )
+        if self._whole.isdisjoint(needed):
+            main = (carriers or sole)[0]
+            known[main] = self._question_text(question, set(needed) - {main})
         for name in needed:
             if name not in known:
                 raise InputError(
@@ -95,14 +93,14 @@ class Inputs:
                 )
         return {name: known[name] for name in needed}
 
-    def _question_text(self, question: Question) -> str:
+    def _question_text(self, question: Question, taken: set[str]) -> str:
         """It carries every part that the module does not take by name, so none is dropped."""
         parts = {
-            "documents": "" if "documents" in self._names else documents_text(question.documents),
-            "text": "" if "text" in self._names else question.text,
+            "documents": "" if "documents" in taken else documents_text(question.documents),
+            "text": "" if "text" in taken else question.text,
             "question": question.question,
             "choices": ""
-            if "choices" in self._names or question.choices_inline
+            if "choices" in taken or question.choices_inline
             else choices_text(question.choices),
         }
         return "\n\n".join(filter(None, parts.values()))

@@ -24,6 +24,7 @@ VERDICTS = {
         "후보 답변은 CORRECT입니다.",
     ],
     False: [
+        "In correct.",
         "incorrect",
         "NOT CORRECT",
         "It isn't correct.",

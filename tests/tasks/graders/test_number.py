@@ -99,6 +99,7 @@ REPLIES = {
     "-0.5": ["\\boxed{-\\frac{1}{2}}", "\\boxed{\\frac{-1}{2}}", "Answer: -.5"],
     "1500000": [
         "Answer: 1.5 million",
+        "Answer: $1500k",
         "Answer: one million five hundred thousand",
         "Answer: $1,500,000.00",
         "Answer: 1 500 000",

@@ -16,7 +16,8 @@ def read(source: Source) -> Iterator[Row]:
         import datasets
     except ImportError:
         raise InputError(
-            f"The data set {source.dataset} needs an extra: pip install 'promptablate[datasets]'"
+            f"The data set {source.dataset} needs an extra. "
+            "In promptablate's folder, run: pip install '.[datasets]'"
         ) from None
     try:
         data = datasets.load_dataset(

@@ -46,6 +46,7 @@ _LABEL = re.compile(
     r"(?i)(?:verdict|assessment|judge?ment|grade|result|conclusion|final answer|판정|결론|결과)"
     r"\W{0,3}[:>]\W{0,4}"
 )
+_SPLIT_WORD = re.compile(r"(?i)\b(in)[ -](correct)(?=\W*$)")
 _UNSURE = re.compile(r"(?i)\b(?:whether|if|unsure|not sure|cannot (?:tell|say|determine))\b|\?")
 
 
@@ -84,6 +85,7 @@ class Judge:
 def read_verdict(reply: str) -> bool | None:
     """None where the judge says neither word, or both with equal weight."""
     text = _BOTH.sub("", visible(reply).replace("*", "").replace("`", ""))
+    text = _SPLIT_WORD.sub(r"\1\2", text)
     parts = [part for part in sentences(text) if not _UNSURE.search(part)]
     labelled = [m for label in _LABEL.finditer(text) if (m := _VERDICT.match(text, label.end()))]
     alone = [m for part in parts if (m := _VERDICT.fullmatch(part.strip(" .!\"'[]()#-")))]

@@ -12,6 +12,7 @@ _DECIMAL = rf"(?:{_DIGITS}(?:\.[0-9]{{1,60}})?|\.[0-9]{{1,60}})"
 _SCALES = {
     "hundred": 100,
     "thousand": 10**3,
+    "k": 10**3,
     "million": 10**6,
     "billion": 10**9,
     "trillion": 10**12,
@@ -27,7 +28,8 @@ NUMBER = re.compile(
     rf"|(?:(?P<whole>[0-9]{{1,9}}) (?:and )?(?=[0-9]{{1,3}}/[0-9]))?(?P<digits>{_DECIMAL})"
     rf"(?: ?/ ?(?P<divisor>{_DECIMAL}))?"
     r"(?:[eE](?P<power>[-+]?[0-9]{1,3})(?![0-9])| ?[×x*] ?10\^\(?(?P<ten>[-+]?[0-9]{1,3})\)?)?"
-    rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)?(?P<percent> ?(?:%|percent\b|퍼센트))?)"
+    rf"(?:(?: (?!k)|(?=k))(?P<scale>{'|'.join(_SCALES)})\b)?"
+    r"(?P<percent> ?(?:%|percent\b|퍼센트))?)"
 )
 _LATEX_FRACTION = re.compile(
     r"\\[dt]?frac ?(?:\{ ?(-?[0-9.,]+) ?\}|([0-9])) ?(?:\{ ?([0-9.,]+) ?\}|([0-9]))"

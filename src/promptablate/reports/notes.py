@@ -1,0 +1,40 @@
+"""A study's notes in the report's language. What a provider or a library said stays as it is."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+FIELD = re.compile(r"\{(\w)\}")
+# Past this length a note is mostly quoted data, and the patterns would be slow on it.
+LONGEST = 2000
+
+
+def translated(note: str, lang: str) -> str:
+    if lang != "en" and len(note) <= LONGEST:
+        for english, other in _patterns(lang):
+            note = english.sub(other, note)
+    return note
+
+
+def translations(lang: str) -> dict[str, str]:
+    source = files(__package__) / "phrases" / f"notes.{lang}.toml"
+    return tomllib.loads(source.read_text(encoding="utf-8"))
+
+
+@cache
+def _patterns(lang: str) -> list[tuple[re.Pattern[str], str]]:
+    return [
+        (_pattern(english), FIELD.sub(r"\\g<\1>", other))
+        for english, other in translations(lang).items()
+    ]
+
+
+def _pattern(english: str) -> re.Pattern[str]:
+    pieces = FIELD.split(english)
+    pieces[::2] = map(re.escape, pieces[::2])
+    pieces[1::2] = [f"(?P<{f}>{'[0-9][0-9,.]*' if f in 'nm' else '.+?'})" for f in pieces[1::2]]
+    start = "^" if english.startswith("{") else ""
+    # Text before a last full stop may hold full stops of its own, as a file's name does.
+    end = "$" if re.search(r"\{[a-l]\}\.$", english) else ""
+    return re.compile(start + "".join(pieces) + end)
