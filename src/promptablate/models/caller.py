@@ -143,8 +143,9 @@ class Caller:
         cost = 0.0
         started = time.monotonic()
         try:
-            started = await self._pace.turn()
             async with self.slots.take(self.model.name):
+                # In this order, so that calls waiting for a slot follow the pace found meanwhile.
+                started = await self._pace.turn()
                 # Another run may have stored it while this call waited.
                 if stored := self.store.reply(key):
                     return stored

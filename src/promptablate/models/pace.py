@@ -5,10 +5,10 @@ import time
 from collections import Counter, deque
 
 SLOWEST = 1.0
-SLOW_DOWN = 0.9
+SLOW_DOWN = 0.96
 # Each reply in a row speeds up by this much more than the last, so a steady limit is probed
-# gently (about one call in twelve is refused) and a lifted one is left behind quickly.
-SPEED_UP = 0.0015
+# gently (about one call in ten is refused) and a lifted one is left behind quickly.
+SPEED_UP = 0.0007
 # A wait this long concerns the whole account, not one request.
 PAUSE_ALL_FROM_SECONDS = 5
 MEMORY_SECONDS = 60
