@@ -81,3 +81,13 @@ def test_a_fault_is_named_with_its_line(read, text, message):
 )
 def test_what_pyyaml_writes_is_read_back(read, value):
     assert read(yaml.safe_dump(value)).value == value
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("```yaml\na: 1\n```", "``` lines"), ("a:\n\tb: 1", "a tab"), ("a:\xa01\nb: 2", "no-break")],
+)
+def test_a_cause_that_is_hard_to_see_is_named(tmp_path, text, cause):
+    (tmp_path / "f.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=cause):
+        read_yaml(tmp_path / "f.yaml")

@@ -70,9 +70,9 @@ def read_yaml(path: Path) -> YamlFile:
             ) from None
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
         begun = f" (in what begins on line {marks[-1]})" if len(set(marks)) > 1 else ""
+        fix = _likely_fix(text.split("\n")[max(marks[0] - 2, 0) : marks[0]])
         raise InputError(
-            f"{path}, line {marks[0]}: this is not valid YAML: {error.problem}{begun}. Indent with "
-            "spaces, and put quotes around text that holds ': ' or starts with a symbol."
+            f"{path}, line {marks[0]}: this is not valid YAML: {error.problem}{begun}. {fix}"
         ) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(int(error.character)))) + 1
@@ -80,6 +80,17 @@ def read_yaml(path: Path) -> YamlFile:
             f"{path}, line {line}: YAML allows no control character "
             f"(U+{error.character:04X}). Remove it."
         ) from None
+
+
+def _likely_fix(lines: list[str]) -> str:
+    """From the line at fault and the one before it, as some causes cannot be seen."""
+    if any(line.startswith("```") for line in lines):
+        return "Remove the ``` lines around it."
+    if any(line.lstrip(" ").startswith("\t") for line in lines):
+        return "It is indented with a tab. Use spaces."
+    if any(":\xa0" in line or line.startswith("\xa0") for line in lines):
+        return "This line or the one before has a no-break space. Type a plain space there."
+    return "Check the indent, and put quotes around text that holds ': ' or starts with a symbol."
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> tuple[tuple[Key, ...], str]:
