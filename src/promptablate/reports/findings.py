@@ -186,7 +186,9 @@ def _cells(subject: Subject, row: Comparison | Pooled | Part, strategy: str) -> 
 
 def _caveats(subject: Subject, row: Estimate) -> Iterator[str]:
     say = subject.say
-    for caveat in row.caveats:
+    if any(caveat in _FORMAT_CAUSES for caveat in row.caveats):
+        yield say("finding.form")
+    for caveat in sorted(row.caveats, key=lambda caveat: caveat not in _FORMAT_CAUSES):
         cause = say(f"cause.{caveat}")
         if caveat == "missing":
             yield say("finding.missing")
