@@ -5,3 +5,5 @@ tasks:
 models:
   - {name: SmolLM2-360M, model: local/HuggingFaceTB/SmolLM2-360M-Instruct, max_tokens: 100}
 ablate: strategies/csat.txt
+# This takes about seven minutes on two cores. Told to think step by step, so small a model
+# outruns 100 tokens, and the report says so. For a real answer, name a larger one.
