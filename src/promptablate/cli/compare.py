@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from promptablate.cli.gate import FailIf, Require, exit_status
+from promptablate.cli.options import AsJson, HideQuestions, Language
 from promptablate.errors import InputError
 from promptablate.reports.language import Lang
 
@@ -46,11 +47,9 @@ def command(
     name: Annotated[
         str | None, typer.Option(help="The report goes to analysis/NAME.  [default: B-vs-A]")
     ] = None,
-    lang: Annotated[Lang, typer.Option(help="The language of the report.")] = Lang.en,
-    hide_questions: Annotated[
-        bool, typer.Option("--hide-questions", help="Leave question text out of the report.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    lang: Language = Lang.en,
+    hide_questions: HideQuestions = False,
+    as_json: AsJson = False,
     fail_if: FailIf = None,
     require: Require = None,
 ) -> None:

@@ -4,16 +4,15 @@ from typing import Annotated
 
 import typer
 
+from promptablate.cli.options import AsJson, HideQuestions, Language
 from promptablate.reports.language import Lang
 
 
 def command(
     experiment: Annotated[str, typer.Argument(help="An experiment's file, or its name.")],
-    lang: Annotated[Lang, typer.Option(help="The language of the report.")] = Lang.en,
-    hide_questions: Annotated[
-        bool, typer.Option("--hide-questions", help="Leave question text out of the report.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    lang: Language = Lang.en,
+    hide_questions: HideQuestions = False,
+    as_json: AsJson = False,
 ) -> None:
     """Write an experiment's report again, with no call and no API key.
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from promptablate.cli.gate import FailIf, Require, exit_status
+from promptablate.cli.options import AsJson, HideQuestions, Language
 from promptablate.reports.language import Lang
 
 INTERRUPTED = 130
@@ -16,11 +17,9 @@ INTERRUPTED = 130
 
 def command(
     experiment: Annotated[Path, typer.Argument(help="The experiment's YAML file.")],
-    lang: Annotated[Lang, typer.Option(help="The language of the report.")] = Lang.en,
-    hide_questions: Annotated[
-        bool, typer.Option("--hide-questions", help="Leave question text out of the report.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    lang: Language = Lang.en,
+    hide_questions: HideQuestions = False,
+    as_json: AsJson = False,
     fail_if: FailIf = None,
     require: Require = None,
 ) -> None:

@@ -82,6 +82,6 @@ def _usage(subject: Subject) -> Iterator[str]:
         known = None if costs.isna().any() else float(costs.sum())
         yield say("fact.judge", calls=calls, cost=_with_cost(subject, known))
     if calls := sum(record.calls for record in optimizers):
-        unpriced = any(record.calls and record.cost is None for record in optimizers)
-        known = None if unpriced else sum(record.cost or 0 for record in optimizers)
+        priced = all(record.cost is not None or not record.calls for record in optimizers)
+        known = sum(record.cost or 0 for record in optimizers) if priced else None
         yield say("fact.optimizing", calls=calls, cost=_with_cost(subject, known))

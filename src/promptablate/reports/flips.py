@@ -74,13 +74,13 @@ def _flip(
             trials.at[row, name] for name in ("strategy", "outcome", "read", "reply", "score")
         )
         details = [
-            f"{percent(float(str(score)))}%" * (outcome == "partial"),
+            f"{percent(float(str(score)))}%" * (str(outcome) == "partial"),
             say("flips.read", read=shortened(str(read), 60)) * bool(read),
             say("flips.mean", score=percent(mean), n=repeats) * (repeats > 1),
         ]
         text = clipped(str(reply), _LONGEST_TEXT, say) or say("flips.empty") * has_replies
         return Side(
-            str(strategy), say(f"outcome.{outcome}"), " · ".join(filter(None, details)), text
+            str(strategy), say(f"outcome.{outcome!s}"), " · ".join(filter(None, details)), text
         )
 
     # Of several repeats, the ones that show the change: the winner's best and the loser's worst.

@@ -80,7 +80,7 @@ def _opening(subject: Subject) -> Iterator[Block]:
     yield summary(subject)
     if subject.headline:
         yield gains_figure(subject, subject.primary)
-    said = [
+    said: list[Block] = [
         *([Bullets(found)] if (found := findings(subject)) else []),
         *map(Paragraph, facts(subject)),
         Paragraph(subject.say("fact.sample")),
@@ -91,6 +91,7 @@ def _opening(subject: Subject) -> Iterator[Block]:
 
 
 def _secondary(subject: Subject) -> Iterator[Block]:
+    blocks: list[Block | None]
     if subject.primary != "parts" and subject.analysis.parts:
         blocks = [gains_figure(subject, "parts"), tables.estimates(subject, "parts")]
         yield from _section(subject, "parts", blocks)

@@ -30,7 +30,7 @@ class Wording(Formatter):
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if "|" in format_spec:
-            return format_spec.split("|")[value != 1]
+            return format_spec.split("|")[0 if value == 1 else 1]
         if format_spec.isalpha():
             return f"{value:,} {format_spec}{'' if value == 1 else 's'}"
         return format(value, format_spec)

@@ -8,7 +8,7 @@ import io
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import matplotlib
 from matplotlib.backend_bases import RendererBase
@@ -40,7 +40,11 @@ MARKS = {
     "down": Path.unit_regular_polygon(3).transformed(Affine2D().scale(1.4).translate(0, -0.25)),
     "star": Path.unit_regular_star(5).transformed(Affine2D().scale(1.5, -1.5)),
 }
-_SETTINGS = {"svg.fonttype": "path", "text.hinting": "no_hinting", "text.antialiased": True}
+_SETTINGS: dict[Any, Any] = {
+    "svg.fonttype": "path",
+    "text.hinting": "no_hinting",
+    "text.antialiased": True,
+}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 

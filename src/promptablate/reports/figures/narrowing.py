@@ -59,7 +59,8 @@ def _panel(subject: Subject, canvas: Canvas, row: Stopping) -> None:
     canvas.area([*lows, *reversed(highs)], tint(look[1], 0.25))
     canvas.line([(x.start, y(0)), (x.end, y(0))], INK)
     canvas.line([lows[-1], highs[-1]], look[1], 2)
-    canvas.mark(*at(row.path[-1][0], comparison.gain or 0), *look, size=3.6)
+    last = at(row.path[-1][0], comparison.gain or 0)
+    canvas.mark(last[0], last[1], *look, size=3.6)
     for tick in (tick for tick in x.ticks(56) if tick.is_integer()):
         canvas.text(x(tick), bottom + 12, tick_label(tick), SMALL, MUTED, align="centre")
     canvas.y = bottom + 22

@@ -67,7 +67,8 @@ def _panel(subject: Subject, canvas: Canvas, dots: Sequence[_Dot], axis: str) ->
     top, bottom = canvas.y + 6, canvas.y + 6 + _PLOT_HEIGHT
     least, most = min(dot.spent for dot in dots), max(dot.spent for dot in dots)
     log = most > 20 * least
-    x = Scale(*((least / 1.6, most * 1.6) if log else (0, most * 1.15)), _PLOT_LEFT, RIGHT - 8, log)
+    low, high = (least / 1.6, most * 1.6) if log else (0, most * 1.15)
+    x = Scale(low, high, _PLOT_LEFT, RIGHT - 8, log)
     ends = [100 * end for dot in dots for end in (dot.cell.low, dot.cell.high) if end is not None]
     y = Scale.around(ends, bottom, top)
     for tick in (tick for tick in y.ticks(34) if 0 <= tick <= 100):
@@ -90,7 +91,7 @@ def _panel(subject: Subject, canvas: Canvas, dots: Sequence[_Dot], axis: str) ->
         canvas.line(span, tint(look[1], 0.35 if len(dots) <= 12 else 0.2), 1.4)
     spots = [(x(dot.spent), y(dot.score)) for dot in dots]
     for spot, look in zip(spots, looks, strict=True):
-        canvas.mark(*spot, *look, size=4.2)
+        canvas.mark(spot[0], spot[1], *look, size=4.2)
 
     frame = (_PLOT_LEFT, top - 6, RIGHT, bottom)
     labels = [shortened(dot.cell.strategy, 28) for dot in dots]
