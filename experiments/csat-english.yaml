@@ -7,4 +7,4 @@ models:
   - {model: local/HuggingFaceTB/SmolLM2-135M-Instruct, max_tokens: 48}
 strategies:
   - plain
-  - few-shot
+  - xml

@@ -87,7 +87,7 @@ def _plain(value: Any) -> Any:
 def _study(saved: dict[str, Any]) -> Study:
     records = {
         name: TypeAdapter(kind).validate_python(saved[name])
-        for name, kind in get_type_hints(Study).items()
+        for name, kind in get_type_hints(Study, localns={"pd": pd}).items()
         if name in saved and name != "trials"
     }
     return Study(trials=_trials(saved["trials"]), **records)
