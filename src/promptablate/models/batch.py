@@ -89,7 +89,7 @@ class Batches:
         try:
             job_id = self._with_retries(lambda: self._api.find(job, taken))
         except CallError as error:
-            if not str(error).startswith(("HTTP 404", "HTTP 405")):
+            if error.status not in (404, 405):
                 raise
             return None  # This server has no batches.
         if job_id is None:
@@ -139,9 +139,9 @@ class Batches:
                 job_id = self._once(lambda: self._api.create(job.token, entries))
             except CallError as error:
                 # Else it may have been accepted: it stays on record until someone has looked.
-                was_refused = error.fault is not Fault.PASSING or str(error).startswith("HTTP 529")
+                was_refused = error.fault is not Fault.PASSING or error.status == 529
                 if not self._may_retry(error, failures):
-                    if was_refused and str(error).startswith("HTTP"):
+                    if was_refused and error.status is not None:
                         self._store.end_job(job.token, {})
                     raise
                 failures += 1
@@ -166,7 +166,7 @@ class Batches:
                 wait = min(1.5 * wait, LONGEST_WAIT_SECONDS)
         except CallError as error:
             # Only a batch that failed or is gone is forgotten: any other still holds paid replies.
-            if not str(error).startswith(("HTTP 400", "HTTP 404")):
+            if error.status not in (400, 404):
                 raise
             results, absent = {}, error
         self._board.collected.add(job_id)

@@ -69,6 +69,8 @@ class CallError(Exception):
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
+        # Set where the provider answered with an HTTP error.
+        self.status: int | None = None
 
 
 class Provider(Protocol):

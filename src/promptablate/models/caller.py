@@ -87,7 +87,7 @@ class Caller:
             request = replace(call.request, max_tokens=self._largest_limit)
             reply = await self._with_retries(call.key, request)
         except CallError as error:
-            if str(error).startswith("HTTP 400"):
+            if error.status == 400:
                 return short  # More than the model can write, so the cut is its own.
             raise
         if reply.stop == "end":

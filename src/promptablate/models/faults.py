@@ -42,8 +42,14 @@ def call_errors(model: Model) -> Iterator[None]:
 def status_error(
     model: Model, status: int, body: object, headers: Mapping[str, str] | None = None
 ) -> CallError:
+    error = _classified(model, status, body, headers or {})
+    error.status = status
+    return error
+
+
+def _classified(model: Model, status: int, body: object, headers: Mapping[str, str]) -> CallError:
     message = f"HTTP {status}: {model.hide_secrets(_message(body))[:MESSAGE_CHARS]}"
-    wait = _retry_after(headers or {})
+    wait = _retry_after(headers)
     if status in (401, 403):
         fix = f"Check {model.key_env}." if model.key_env else "Name its key with api_key_env."
         return CallError(Fault.MODEL, f"{message} ({fix})")
