@@ -152,8 +152,8 @@ def _events(message):
 
 
 class Loopback:
-    def __init__(self, answer):
-        self.answer = answer
+    def __init__(self, answer, port=0):
+        self.answer, self._port = answer, port
         self.calls = []
         self.most_at_once = 0
         self.batches = {}
@@ -163,7 +163,7 @@ class Loopback:
         self.lose_batch_receipts = 0
         # HTTP statuses with which to answer the next new batches.
         self.refuse_batches = []
-        self._files = {}
+        self.files = {}
         self._at_once = 0
 
     def __enter__(self):
@@ -188,7 +188,7 @@ class Loopback:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._wait(self._runner.setup())
-        self._wait(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
+        self._wait(web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start())
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
         self.openai_url = f"{self.url}/v1"
         return self
@@ -232,12 +232,12 @@ class Loopback:
         return web.json_response(_error(protocol, said), status=said.status, headers=said.headers)
 
     async def _upload(self, request):
-        file_id = f"file-{len(self._files)}"
-        self._files[file_id] = (await request.post())["file"].file.read().decode()
+        file_id = f"file-{len(self.files)}"
+        self.files[file_id] = (await request.post())["file"].file.read().decode()
         return web.json_response({"id": file_id, "object": "file", "purpose": "batch"})
 
     async def _download(self, request):
-        return web.Response(text=self._files[request.match_info["id"]])
+        return web.Response(text=self.files[request.match_info["id"]])
 
     async def _new_batch(self, request):
         body, batch_id = await request.json(), f"batch-{len(self.batches)}"
@@ -255,12 +255,12 @@ class Loopback:
     def _keep(self, file_id, rows):
         # Providers return results in any order.
         lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in reversed(rows))
-        self._files[file_id] = "".join(lines)
+        self.files[file_id] = "".join(lines)
         return file_id if rows else None
 
     async def _openai_batch(self, batch_id, body):
         good, bad = [], []
-        for row in map(json.loads, self._files[body["input_file_id"]].strip().split("\n")):
+        for row in map(json.loads, self.files[body["input_file_id"]].strip().split("\n")):
             call = Call("openai", row["body"], {}, batched=True)
             said = await self._ask(call)
             if isinstance(said, Say):
