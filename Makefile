@@ -13,6 +13,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # torch comes through pip, which follows the machine's own settings for a CPU or GPU build.
 # uv installs the rest, many times faster.

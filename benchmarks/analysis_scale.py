@@ -13,9 +13,9 @@ import time
 import numpy as np
 
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.design import Design
 from promptablate.analysis.order import asking_order
-from promptablate.analysis.trials import Trial, trials_table
+from promptablate.core.design import Design
+from promptablate.core.trials import Trial, trials_table
 
 MODELS, STRATEGIES, QUESTIONS = 10, 10, 10_000
 CASES = {

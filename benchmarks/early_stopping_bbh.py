@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.design import Design
 from promptablate.analysis.order import asking_order
-from promptablate.analysis.trials import Trial, trials_table
+from promptablate.core.design import Design
+from promptablate.core.trials import Trial, trials_table
 
 ORDERS = 100
 LARGE_EFFECTS = ("date_understanding", "multistep_arithmetic_two", "sports_understanding")

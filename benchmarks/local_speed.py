@@ -35,19 +35,23 @@ def problem(rng):
     return question, left, f"{had} + {got} = {had + got}, and {had + got} - {gave} = {left}."
 
 
-def write_workspace(folder, model, questions):
-    """Returns the templates' names."""
+def problems_and_templates(questions):
     rng = random.Random(0)
     rows = [problem(rng) for _ in range(questions)]
-    lines = [json.dumps({"question": q, "answer": str(answer)}) for q, answer, _ in rows]
-    (folder / "sums.jsonl").write_text("\n".join(lines))
     solved = [problem(rng) for _ in range(8)]
     examples = "".join(f"Q: {q}\nA: {working} Answer: {a}\n\n" for q, a, working in solved)
-    templates = {
+    return rows, {
         "direct": "{question}",
         "steps": "{question} Think step by step.",
         "examples": examples + "Q: {question}\nA:",
     }
+
+
+def write_workspace(folder, model, questions):
+    """Returns the templates' names."""
+    rows, templates = problems_and_templates(questions)
+    lines = [json.dumps({"question": q, "answer": str(answer)}) for q, answer, _ in rows]
+    (folder / "sums.jsonl").write_text("\n".join(lines))
     (folder / "harness").mkdir()
     for name, template in templates.items():
         (folder / f"{name}.txt").write_text(template)

@@ -30,8 +30,8 @@ def measure(name: str) -> None:
     analysis = analyse(study.trials, study.design)
     with tempfile.TemporaryDirectory() as scratch:
         start = time.process_time()
-        from promptablate.reports.saved import save_study
         from promptablate.reports.write import write_report
+        from promptablate.store.studies import save_study
 
         save_study(study, Path(scratch))
         write_report(study, analysis, Path(scratch))

@@ -37,11 +37,11 @@ def shared():
 def lab(tmp_path, monkeypatch):
     """A workspace. Retries wait for milliseconds there, and its `.env` is undone afterwards."""
     from lab import Lab
-    from promptablate.models import batch, caller
+    from promptablate.models import batches, caller
 
     quick = dict.fromkeys(caller.FIRST_WAIT_SECONDS, 0.002)
     monkeypatch.setattr(caller, "FIRST_WAIT_SECONDS", quick)
-    monkeypatch.setattr(batch, "FIRST_WAIT_SECONDS", 0.002)
+    monkeypatch.setattr(batches, "FIRST_WAIT_SECONDS", 0.002)
     with mock.patch.dict(os.environ):
         yield Lab(tmp_path)
 
@@ -51,3 +51,10 @@ def serve():
     """Starts a `Loopback` server that answers with the given function."""
     with ExitStack() as servers:
         yield lambda answer: servers.enter_context(Loopback(answer))
+
+
+@pytest.fixture
+def load(tmp_path):
+    from task_files import loader
+
+    return loader(tmp_path)

@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-from contextlib import closing
 
 import yaml
 
@@ -12,7 +11,6 @@ from promptablate.analysis.analyse import analyse
 from promptablate.experiments.grid import load_grid
 from promptablate.experiments.progress import Progress
 from promptablate.experiments.run import ask_grid
-from promptablate.models.store import Store
 
 
 def sums(count, **columns):
@@ -56,8 +54,7 @@ class Lab:
         grid = load_grid(self.experiment(*models, **keys))
         for model in grid.every_model:
             model.check_ready()
-        with closing(Store(self.folder)) as store:
-            return ask_grid(grid, store, Progress(quiet=True))
+        return ask_grid(grid, Progress(quiet=True))
 
     def run(self, *models, **keys):
         study = self.study(*models, **keys)

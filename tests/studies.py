@@ -3,9 +3,9 @@
 import random
 from dataclasses import replace
 
-from promptablate.analysis.design import Design
 from promptablate.analysis.order import asking_order
-from promptablate.analysis.study import (
+from promptablate.core.design import Design
+from promptablate.core.study import (
     CellRecord,
     ModelRecord,
     OptimizerRecord,
@@ -13,7 +13,7 @@ from promptablate.analysis.study import (
     Study,
     TaskRecord,
 )
-from promptablate.analysis.trials import Trial, trials_table
+from promptablate.core.trials import Trial, trials_table
 
 HOSTILE = '=1+1 <script>alert(1)</script> a|b $x$ [bold]c[/bold] {{ d }} \\e *f* & "g" :smile:'
 

@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from promptablate.analysis.design import Design
-from promptablate.analysis.trials import Trial, trials_table
+from promptablate.core.design import Design
+from promptablate.core.trials import Trial, trials_table
 
 LARGEST_GROUP = 12
 # How steeply partial credit rises with ease.

@@ -6,14 +6,14 @@ The names here are the whole Python API. Each is imported at first use, so comma
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 if TYPE_CHECKING:
     from promptablate.api import Result, compare, run
+    from promptablate.core.question import Question
     from promptablate.experiments.experiment import Experiment
+    from promptablate.scoring.readers.table import read_answer
     from promptablate.strategies.builtin import builtin_strategy
-    from promptablate.tasks.answers import read_answer
-    from promptablate.tasks.question import Question
 
 __all__ = [
     "Experiment",
@@ -28,11 +28,11 @@ __all__ = [
 
 _HOMES = {
     "Experiment": "experiments.experiment",
-    "Question": "tasks.question",
+    "Question": "core.question",
     "Result": "api",
     "builtin_strategy": "strategies.builtin",
     "compare": "api",
-    "read_answer": "tasks.answers",
+    "read_answer": "scoring.readers.table",
     "run": "api",
 }
 

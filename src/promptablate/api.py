@@ -9,10 +9,12 @@ import pandas as pd
 from rich.console import Console
 
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.results import Analysis
-from promptablate.analysis.study import Study
-from promptablate.errors import InputError
+from promptablate.cli.whole_run import run_and_report
+from promptablate.core.errors import InputError
+from promptablate.core.results import Analysis
+from promptablate.core.study import Study
 from promptablate.experiments.experiment import Experiment
+from promptablate.experiments.progress import Progress
 from promptablate.imported import study_from_scores
 from promptablate.reports.language import Lang
 from promptablate.reports.terminal import print_result
@@ -53,14 +55,11 @@ def run(
     experiment: Experiment | str | PathLike[str], *, lang: str = "en", progress: bool = True
 ) -> Result:
     """Does what `promptablate run` does. Raises `InputError` for bad input, before any call."""
-    from promptablate.experiments.progress import Progress
-    from promptablate.experiments.run import run_experiment
-
     if lang not in tuple(Lang):
         raise InputError(f"lang is one of {', '.join(Lang)}, not {lang!r}.")
     if not isinstance(experiment, Experiment):
         experiment = Experiment.load(experiment)
-    return Result(*run_experiment(experiment, Progress(quiet=not progress), lang), lang)
+    return Result(*run_and_report(experiment, Progress(quiet=not progress), lang), lang)
 
 
 def compare(

@@ -1,6 +1,6 @@
 import pytest
 
-from promptablate.analysis.trials import Trial, trials_table
+from promptablate.core.trials import Trial, trials_table
 
 
 def _trial(key, number, repeat, result, labels):

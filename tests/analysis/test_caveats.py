@@ -1,7 +1,7 @@
 import pytest
 
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.design import Design
+from promptablate.core.design import Design
 
 
 @pytest.mark.parametrize(

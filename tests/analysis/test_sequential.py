@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from promptablate.analysis.analyse import analyse
 from promptablate.analysis.betting import STAKES, Bets, log_returns
-from promptablate.analysis.design import Design
 from promptablate.analysis.order import asking_order
 from promptablate.analysis.sequential import Monitor
 from promptablate.analysis.units import Units
+from promptablate.core.design import Design
 
 
 def early(n, size=1, tasks="t"):

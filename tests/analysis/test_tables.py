@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.design import Design
+from promptablate.core.design import Design
 
 DESIGN = Design("plain")
 
@@ -37,8 +37,8 @@ def test_two_tasks_with_the_same_ids_and_groups_have_their_own_units(table, pair
 
 def test_the_same_questions_under_two_graders_are_not_counted_twice(table, paired):
     trials = table(grid(*paired(4, 0, 27), tasks="tu"))
-    (row,) = analyse(trials, Design("plain", same_questions={"u": "t"})).pooled
-    assert (row.units, row.p, row.verdict) == (27, 0.125, "unclear")
+    (row,) = analyse(trials.assign(identity=trials["id"]), DESIGN).pooled
+    assert (row.n, row.units, row.wins, row.p, row.verdict) == (27, 27, 4, 0.125, "unclear")
 
 
 def test_a_strong_models_missing_baseline_does_not_become_a_gain(table):

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from promptablate.analysis.study import CellRecord, Study
 from promptablate.cli import app
-from promptablate.errors import InputError
-from promptablate.reports.saved import load_study, save_study
+from promptablate.core.errors import InputError
+from promptablate.core.study import CellRecord, Study
+from promptablate.store.studies import load_study, save_study
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,10 @@
 import pytest
 
-from promptablate.analysis.results import Analysis, Comparison, Effect, Pooled, Score
+from lab import model_at, number_in, solve
+from loopback import Fail
+from promptablate.analysis.analyse import analyse
 from promptablate.cli.gate import Forbidden, Required, exit_status
+from promptablate.core.results import Analysis, Comparison, Effect, Pooled, Score
 
 ESTIMATE = {"n": 27, "units": 27, "gain": -0.25, "low": -0.4, "high": -0.1, "wins": 0}
 ESTIMATE |= {"losses": 7, "p": 0.0156, "p_adjusted": 0.0312}
@@ -59,3 +62,12 @@ def test_factorial_gate_names_the_factors(capsys):
     effects = (Effect(**ESTIMATE, factors=("xml", "few-shot"), verdict="worse"),)
     assert exit_status(analysis_with(primary="effects", effects=effects), "worse", None) == 3
     assert "xml × few-shot is worse" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("models", [["openai/x"], ["openai/x", "openai/y"]])
+@pytest.mark.parametrize("keys", [{"strategies": ["plain", "xml"]}, {"factors": ["xml"]}])
+def test_a_gate_fails_where_no_question_has_a_score_on_both_sides(lab, serve, capsys, models, keys):
+    server = serve(lambda c: Fail(400) if ("<" in c.prompt) == number_in(c) % 2 else solve(c))
+    study = lab.study(*(model_at(server, model) for model in models), **keys)
+    assert exit_status(analyse(study.trials, study.design), "worse", None) == 3
+    assert "xml shares no scored question" in capsys.readouterr().err

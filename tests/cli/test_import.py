@@ -2,11 +2,11 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from papers.drawn import CHOICES, Exam
 from promptablate.cli import app
-from promptablate.errors import InputError
-from promptablate.tasks.load import load_tasks
+from promptablate.core.errors import InputError
+from promptablate.experiments.loading import load_tasks
 from promptablate.tasks.spec import TaskSpec
+from tasks.papers.drawn import CHOICES, Exam
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_import_writes_a_task_and_lists_what_it_left_out(run_import, tmp_path):
         "answer": 2,
         "points": 2,
     }
-    (task,) = load_tasks([TaskSpec(path="eng")], tmp_path, 0)
+    ((task, _),) = load_tasks([TaskSpec(path="eng")], tmp_path, 0)
     title, place, alone = task.items
     assert title.question.choices == ("no", "1.10", "null", "a: b", "[x]")
     assert "key: {value} # and more\n- Go" in title.question.text

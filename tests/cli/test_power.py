@@ -3,12 +3,12 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from promptablate.analysis.design import Design
-from promptablate.analysis.study import Study
-from promptablate.analysis.trials import Trial, trials_table
 from promptablate.cli import app
-from promptablate.errors import InputError
-from promptablate.reports.saved import save_study
+from promptablate.core.design import Design
+from promptablate.core.errors import InputError
+from promptablate.core.study import Study
+from promptablate.core.trials import Trial, trials_table
+from promptablate.store.studies import save_study
 
 
 def power(*arguments):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import studies
-from promptablate.reports.saved import save_study
+from promptablate.store.studies import save_study
 
 
 def report(*arguments, cwd, **environment):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 from promptablate.imported.formats.inspect import zipfile
 
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.design import Design
-from promptablate.analysis.study import Study
-from promptablate.analysis.trials import Trial, trials_table
-from promptablate.errors import InputError
+from promptablate.core.design import Design
+from promptablate.core.errors import InputError
+from promptablate.core.study import Study
+from promptablate.core.trials import Trial, trials_table
 from promptablate.reports.write import write_report
 
 ONE = "id,score\n1,1\n"

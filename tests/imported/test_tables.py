@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from promptablate.analysis.analyse import analyse
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 from promptablate.imported import study_from_scores
 
 

@@ -6,7 +6,8 @@ import pytest
 from lab import model_at, number_in, solve, sums
 from loopback import Fail, Say
 from promptablate import InputError
-from promptablate.models import batch_apis
+from promptablate.models.providers.anthropic import AnthropicBatches
+from promptablate.models.providers.openai import OpenAIBatches
 
 pytestmark = pytest.mark.parametrize("model", ["openai/x", "anthropic/x"])
 PRICE = {"input": 0, "output": 100}
@@ -43,8 +44,8 @@ def test_votes_and_the_judge_follow_in_later_batches(lab, serve, model):
 
 
 def test_a_batch_is_split_at_the_providers_limit(lab, serve, model, monkeypatch):
-    monkeypatch.setattr(batch_apis.OpenAIBatches, "most_calls", 4)
-    monkeypatch.setattr(batch_apis.AnthropicBatches, "most_bytes", 1000)
+    monkeypatch.setattr(OpenAIBatches, "most_calls", 4)
+    monkeypatch.setattr(AnthropicBatches, "most_bytes", 1000)
     server = serve(solve)
     assert lab.run(model_at(server, model), batch=True).scores.n[0] == 6
     assert len(server.batches) == 2

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lab import model_at, solve, sums
+from promptablate.core.call import Message, Request
 from promptablate.models.caching import marked_messages
-from promptablate.models.call import Message, Request
 
 DOCUMENT = "A line of the report.\n" * 400
 MARK = {"cache_control": {"type": "ephemeral"}}

@@ -11,7 +11,7 @@ import pytest
 from lab import model_at, number_in, solve, sums
 from loopback import Fail
 from promptablate.models.faults import status_error
-from promptablate.models.model import resolve_model
+from promptablate.models.providers.table import resolve_model
 from promptablate.models.spec import ModelSpec
 
 BOTH = pytest.mark.parametrize("model", ["openai/x", "anthropic/x"])

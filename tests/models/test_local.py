@@ -9,14 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptablate.models.call import CallError, Fault, Message, Request
-from promptablate.models.local import LocalProvider
+from lab import sums
+from promptablate.core.call import Message, Request
+from promptablate.core.errors import CallError, Fault
+from promptablate.models.inference.client import LocalClient
+from promptablate.models.providers.local import LocalModel
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from promptablate.models import local_engine  # noqa: E402
-from promptablate.models.local_text import Chat, Generation  # noqa: E402
+from promptablate.models.inference import batcher, internals  # noqa: E402
+from promptablate.models.inference.generation import Chat, Generation  # noqa: E402
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STORY = "Mina walked to the market on a cold morning and bought three red apples. " * 3
@@ -60,14 +63,14 @@ def tokenizer():
 
 @pytest.fixture(scope="module")
 def provider():
-    provider = LocalProvider(MODEL)
+    provider = LocalClient(MODEL)
     yield provider
     asyncio.run(provider.close())
 
 
-def random_model(tokenizer, kind="llama", **config):
+def random_model(tokenizer, kind="llama", seed=0, **config):
     """A real architecture with a few random weights."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
     if kind != "gpt2":
         sizes |= {"num_key_value_heads": 2, "intermediate_size": 64}
@@ -108,10 +111,10 @@ def test_other_architectures_equal_transformers_own(
     tmp_path, tokenizer, monkeypatch, kind, config, batched
 ):
     # Small enough that prompts are read in parts, and that calls wait for a place.
-    monkeypatch.setattr(local_engine, "PASS_TOKENS", 20)
-    monkeypatch.setattr(local_engine, "MOST_CALLS", 3)
+    monkeypatch.setattr(batcher, "PASS_TOKENS", 20)
+    monkeypatch.setattr(batcher, "MOST_CALLS", 3)
     model = random_model(tokenizer, kind, **config)
-    provider = LocalProvider(save(tmp_path, model, tokenizer))
+    provider = LocalClient(save(tmp_path, model, tokenizer))
     replies = complete(provider, *(ask(text, max_tokens=10) for text in PROMPTS))
     asyncio.run(provider.close())
     assert [r.text for r in replies] == [generate(model, tokenizer, t, 10)[0] for t in PROMPTS]
@@ -156,7 +159,7 @@ def test_a_reply_stops_at_512_tokens_or_the_context_and_closing_frees_the_model(
     tmp_path, tokenizer
 ):
     model = random_model(tokenizer, max_position_embeddings=560)
-    provider = LocalProvider(save(tmp_path, model, tokenizer))
+    provider = LocalClient(save(tmp_path, model, tokenizer))
     short, long = complete(provider, ask("Hi"), ask(STORY))
     assert (short.stop, short.usage.output_tokens) == ("cut_off", 512)
     assert (long.stop, long.usage.input_tokens + long.usage.output_tokens) == ("cut_off", 560)
@@ -188,7 +191,7 @@ def test_reasoning_that_the_model_lacks_is_refused_not_ignored(provider):
 
 
 def test_an_unknown_model_stops_that_model(tmp_path):
-    (error,) = complete(LocalProvider(str(tmp_path / "absent")), ask("Hi"))
+    (error,) = complete(LocalClient(str(tmp_path / "absent")), ask("Hi"))
     assert error.fault is Fault.MODEL and "absent" in str(error)
 
 
@@ -196,13 +199,13 @@ def test_nothing_loads_before_a_call_and_ctrl_c_ends_a_long_one(tmp_path, tokeni
     folder = save(tmp_path, random_model(tokenizer, max_position_embeddings=10**6), tokenizer)
     script = f"""
 import asyncio, signal, sys
-from promptablate.models.call import Message, Request
-from promptablate.models.local import LocalProvider
+from promptablate.core.call import Message, Request
+from promptablate.models.inference.client import LocalClient
 signal.signal(signal.SIGINT, signal.default_int_handler)
 async def main():
-    await LocalProvider({folder!r}).close()
+    await LocalClient({folder!r}).close()
     print('torch' in sys.modules, flush=True)
-    provider, hi = LocalProvider({folder!r}), (Message('user', 'Hi'),)
+    provider, hi = LocalClient({folder!r}), (Message('user', 'Hi'),)
     long = asyncio.create_task(provider.complete(Request(hi, max_tokens=10**5)))
     await provider.complete(Request(hi, max_tokens=3))
     print(long.done(), flush=True)
@@ -220,6 +223,47 @@ except KeyboardInterrupt:
 
 @given(st.lists(st.integers(0, 1)), st.lists(st.integers(0, 1)))
 def test_the_shared_prefix_is_the_longest(first, second):
-    n = local_engine.shared_length(first, second)
+    n = batcher.shared_length(first, second)
     assert first[:n] == second[:n]
     assert n == min(len(first), len(second)) or first[n] != second[n]
+
+
+def local_replies(lab, folder):
+    entry = {"model": f"local/{folder}", "max_tokens": 4}
+    trials = lab.run(entry, tasks=[sums(2)]).trials
+    return list(zip(trials.reply, trials.seconds, strict=True))
+
+
+def test_a_checkpoint_that_is_trained_anew_in_place_is_asked_anew(lab, tokenizer):
+    folder = save(lab.folder / "model", random_model(tokenizer), tokenizer)
+    first = local_replies(lab, folder)
+    save(folder, random_model(tokenizer, seed=1))
+    assert [text for text, _ in local_replies(lab, folder)] != [text for text, _ in first]
+    save(folder, random_model(tokenizer))
+    assert local_replies(lab, folder) == first
+
+
+@pytest.mark.parametrize("trained_since", [False, True])
+def test_replies_stored_by_folder_alone_serve_while_its_files_are_older(
+    lab, tokenizer, monkeypatch, trained_since
+):
+    folder = save(lab.folder / "model", random_model(tokenizer), tokenizer)
+    with monkeypatch.context() as as_released:
+        as_released.setattr(LocalModel, "identity", f"local  {folder}")
+        first = local_replies(lab, folder)
+    if trained_since:
+        save(folder, random_model(tokenizer, seed=1))
+    assert (local_replies(lab, folder) == first) != trained_since
+
+
+def test_the_private_names_of_pytorch_and_transformers_still_work(tokenizer):
+    model, tokens = random_model(tokenizer), torch.tensor([[1, 2, 3]])
+    assert internals.attention_of(model) == "sdpa"
+    assert len(internals.pin_revision(MODEL)[1]) == 40
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        pytest.skip("oneDNN's layout is used only on x86")
+    with torch.inference_mode():
+        before = model(tokens).logits
+        internals.pack_weights(model)
+        assert not any(type(module) is torch.nn.Linear for module in model.modules())
+        assert torch.allclose(model(tokens).logits, before, atol=1e-3)

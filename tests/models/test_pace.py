@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from promptablate.models import pace
+from promptablate.models.limits import pace
 
 
 def accepted_per_second(monkeypatch, allows, seconds=120):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from promptablate.experiments.spec import ExperimentSpec
-from promptablate.yamlfile import read_yaml
+from promptablate.files.yamlfile import read_yaml
 
 
 @pytest.mark.parametrize(("name", "tasks"), [("csat", 1), ("aa-lcr", 1), ("bbh", 10), ("gsm8k", 1)])

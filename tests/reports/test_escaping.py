@@ -12,19 +12,19 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from promptablate.files.spreadsheet import csv_file, unescape_formula
 from promptablate.reports.document import (
     Bullets,
     Column,
     Document,
     Listing,
     Paragraph,
-    Row,
     Table,
+    TableRow,
 )
 from promptablate.reports.latex import latex
 from promptablate.reports.markdown import markdown
-from promptablate.reports.spreadsheet import csv_file, unescape_formula
-from promptablate.reports.wording import Wording
+from promptablate.reports.phrasing import Phrasing
 from studies import HOSTILE
 
 MARKUP = st.text("ab1 가.:-+=#>*_~`|$\\<&;![](){}%@'\"\n\t", max_size=14)
@@ -32,7 +32,7 @@ GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 def rendered(*blocks):
-    source = markdown(Document("t", "s", blocks), Wording("en"))
+    source = markdown(Document("t", "s", blocks), Phrasing("en"))
     # Jekyll and Hugo would run these.
     assert not re.search(r"\{[{%]", source)
     page = GITHUB.render(source).removeprefix("<h1>t</h1>\n<p>s</p>\n")
@@ -50,7 +50,7 @@ def tags_and_text(page):
 @example("{% a %}")
 @example("~~a~~ &amp; [a](b) <b>")
 def test_markdown_shows_any_text_as_typed(text):
-    table = Table("t", (Column("c"),), (Row((text,)),))
+    table = Table("t", (Column("c"),), (TableRow((text,)),))
     tags, shown = tags_and_text(rendered(Paragraph(text), table, Bullets((Paragraph("", text),))))
     assert " ".join(tags) == "p table thead tr th tbody tr td ul li strong"
     assert shown.split() == f"{text} c {text} {text}".split()
@@ -66,7 +66,7 @@ def test_a_prompt_cannot_close_its_code_block(text):
 
 
 def test_two_dollar_signs_are_not_left_for_github_to_read_as_maths():
-    assert r"<span>\$</span>x<span>\$</span>" in markdown(Document("$x$", "", ()), Wording("en"))
+    assert r"<span>\$</span>x<span>\$</span>" in markdown(Document("$x$", "", ()), Phrasing("en"))
 
 
 @given(st.text("'=+-@ \t\r\n1.a,\"", max_size=8))
@@ -85,7 +85,7 @@ def test_a_negative_answer_stays_a_number():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
 def test_latex_typesets_any_name_as_typed(tmp_path):
     names = ["[2pt] 50% #1", "* \\input{x} ^", "<script> a|b $x$ & −1 × 2"]
-    table = Table("t", (Column("%"),), tuple(Row((name,), "#") for name in names), "a\n\\b")
+    table = Table("t", (Column("%"),), tuple(TableRow((name,), "#") for name in names), "a\n\\b")
     document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{latex(table)}"
     (tmp_path / "t.tex").write_text(document + r"\end{document}", encoding="utf-8")
     subprocess.run(["pdflatex", "-halt-on-error", "t"], cwd=tmp_path, check=True)

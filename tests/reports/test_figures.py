@@ -13,12 +13,12 @@ from promptablate.reports.figures.canvas import WIDTH, Canvas, fitted
 from promptablate.reports.figures.forest import gains_figure
 from promptablate.reports.figures.palette import BLUE
 from promptablate.reports.outline import outline
+from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.subject import Subject
-from promptablate.reports.wording import Wording
 
 
 def subject(study, lang="en"):
-    return Subject(study, analyse(study.trials, study.design), Wording(lang))
+    return Subject(study, analyse(study.trials, study.design), Phrasing(lang))
 
 
 @pytest.mark.parametrize(

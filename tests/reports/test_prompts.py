@@ -1,8 +1,8 @@
 from promptablate.reports.document import DiffLine
+from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.prompts import diff_lines
-from promptablate.reports.wording import Wording
 
-SAY = Wording("en")
+SAY = Phrasing("en")
 
 
 def test_a_removed_line_is_shown_with_a_little_around_it():

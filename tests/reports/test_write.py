@@ -14,7 +14,7 @@ from rich.console import Console
 
 import studies
 from promptablate.analysis.analyse import analyse
-from promptablate.reports.spreadsheet import unescape_formula
+from promptablate.files.spreadsheet import unescape_formula
 from promptablate.reports.terminal import print_result
 from promptablate.reports.write import write_report
 from studies import HOSTILE, graded, made_up

@@ -71,7 +71,7 @@ def test_a_starter_task_loads_and_its_examples_answer_as_the_grader_asks(load, n
     assert (len(task.items), task.notes) == (count, ())
     by_id = {item.question.id: item for item in task.items}
     for example in task.items[0].question.examples:
-        assert task.grader(by_id[example.question.id], example.answer_line, None).score == 1
+        assert load.grader.grade(by_id[example.question.id], example.answer_line, None).score == 1
 
 
 @reusing_load

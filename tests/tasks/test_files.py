@@ -1,14 +1,16 @@
 """One small task, saved in every ordinary way."""
 
+import cProfile
 import json
+import pstats
 import re
 
 import openpyxl
 import pandas as pd
 import pytest
 
-from promptablate import textfile
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.files import text as textfile
 from promptablate.tasks.load import task_names
 from promptablate.tasks.spec import TaskSpec
 
@@ -175,3 +177,14 @@ def test_tasks_are_named_with_as_many_folders_as_tell_them_apart():
     assert task_names(specs) == ["2025/eng", "2024/eng", "kor", "quiz.v2"]
     with pytest.raises(InputError, match="Two tasks are called"):
         task_names(specs[:1] * 2)
+
+
+def test_work_grows_in_step_with_the_number_of_columns(load):
+    def calls(columns):
+        names = [f"feature {n}" for n in range(columns)]
+        rows = [["question", "answer", *names], *[["Why?", "1", *names]] * 2]
+        profile = cProfile.Profile()
+        profile.runcall(load, {"wide.csv": "\n".join(map(",".join, rows))})
+        return pstats.Stats(profile).total_calls
+
+    assert calls(800) < 5 * calls(200)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 
 def rows(choices, *keys):
@@ -112,5 +112,7 @@ def test_choices_that_refer_to_places_are_not_shuffled(load, text, choices):
 
 def test_a_question_that_is_asked_twice_is_named(load):
     data = [{"question": q, "answer": a} for q, a in ("a1", "b2", "a3", "b2")]
-    assert "1 and 3 (their keys differ); 2 and 4." in load(data).notes[0]
+    agreeing, differing = load(data).notes
+    assert "one unit of evidence: 2 and 4." in agreeing
+    assert "separate evidence: 1 and 3 (their keys differ)." in differing
     assert load([row | {"group": row["question"]} for row in data]).notes == ()

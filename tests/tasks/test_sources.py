@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 LCR = (
     "document_category,document_set_id,question_id,question,answer,data_source_filenames\n"
@@ -51,7 +51,7 @@ def test_the_exact_grader_keeps_every_bbh_question_as_the_paper_does(load, share
     task = load(path=shared / "data/bbh/tasks/ruin_names.json", grader="exact")
     outputs = json.loads((shared / "data/bbh/answers/cot/ruin_names.json").read_bytes())["outputs"]
     pairs = zip(task.items, outputs, strict=True)
-    scores = [task.grader(item, output["prediction"], None).score for item, output in pairs]
+    scores = [load.grader.grade(item, output["prediction"], None).score for item, output in pairs]
     assert (len(scores), sum(scores)) == (250, 171)
 
 
@@ -77,7 +77,8 @@ def test_recorded_maths_marks_differ_only_where_they_missed_a_circled_digit(
     lines = (shared / f"data/csat/2026/math-answers/{model}.jsonl").read_bytes().splitlines()
     runs = [json.loads(line) for line in lines]
     scores = [
-        task.grader(i, r["raw_output"], None).score for i, r in zip(task.items, runs, strict=True)
+        load.grader.grade(i, r["raw_output"], None).score
+        for i, r in zip(task.items, runs, strict=True)
     ]
     assert (sum(run["correct"] for run in runs), sum(scores)) == (marked, right)
     for run, score in zip(runs, scores, strict=True):

@@ -10,10 +10,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
 
-from promptablate.analysis.roots import crossing
 from promptablate.analysis.significance import SMALLEST_P
-from promptablate.analysis.units import Floats, Units
+from promptablate.analysis.units import TIE, Floats, Units
 
 METHOD = "betting confidence sequence"
 # The share of the wealth lost on the worst unit possible.
@@ -63,17 +63,14 @@ class Bets:
         """The interval's lower end for side 1, and its upper end for side -1."""
         floor = self.floor if side > 0 else -1.0
         seen = side * self.units.mean if self.units else floor
-        if seen <= floor:
+
+        def excess(mean: float) -> float:
+            return log_threshold(level) - self._log_wealth(side, mean)
+
+        # At the floor itself nothing can be lost, and the stakes are infinite.
+        if seen <= floor + TIE or excess(floor + TIE) >= 0:
             return side * floor + 0.0
-        error = 1 / math.sqrt(len(self.units))
-        end = crossing(
-            lambda mean: log_threshold(level) - self._log_wealth(side, mean),
-            low=floor,
-            high=seen,
-            start=seen - 2 * error,
-            slope=5 / error,
-        )
-        return side * round(end, 9) + 0.0
+        return side * round(float(brentq(excess, floor + TIE, seen, xtol=1e-10)), 9) + 0.0
 
     def interval(self, level: float) -> tuple[float, float]:
         return self.bound(1, level), self.bound(-1, level)

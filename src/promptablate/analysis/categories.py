@@ -7,20 +7,20 @@ from functools import cache
 import numpy as np
 
 from promptablate.analysis.contrasts import against_baseline
-from promptablate.analysis.design import Design
-from promptablate.analysis.grid import Grid, Questions
 from promptablate.analysis.intervals import gain_interval, score_interval
-from promptablate.analysis.results import CategoryRow
+from promptablate.analysis.tallies import Questions, Tallies
 from promptablate.analysis.units import Ints, Units
+from promptablate.core.design import Design
+from promptablate.core.results import CategoryRow
 
 # A column with more values than this names questions, not kinds of question.
 MOST_CATEGORIES = 200
 
 
-def category_rows(grid: Grid, design: Design) -> Iterator[CategoryRow]:
-    contrasts = against_baseline(grid, design)
+def category_rows(tallies: Tallies, design: Design) -> Iterator[CategoryRow]:
+    contrasts = against_baseline(tallies, design)
     members_of = cache(_members)
-    for key, cell in grid.cells.items():
+    for key, cell in tallies.cells.items():
         categories = members_of(cell.questions)
         differences = contrasts[key].differences() if categories and key in contrasts else None
         for category, members in categories.items():

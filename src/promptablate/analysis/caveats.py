@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from promptablate.analysis.contrasts import Contrast
-from promptablate.analysis.grid import UNREAD, Cell, ratio
-from promptablate.analysis.results import Caveat, Verdict
+from promptablate.analysis.tallies import UNREAD, Tally, ratio
 from promptablate.analysis.units import Floats
+from promptablate.core.results import Caveat, Verdict
 
 _DIRECTION = {"better": 1, "worse": -1}
 
@@ -27,7 +27,7 @@ def find_caveats(
     def changes(outcomes: Sequence[str], right_for: Sequence[int]) -> bool:
         """Had these trials been right on the sides with these signs, and wrong on the other."""
 
-        def read(cell: Cell, sign: int) -> Floats:
+        def read(cell: Tally, sign: int) -> Floats:
             extra = sum(cell.sums[outcome] for outcome in outcomes) if sign in right_for else 0
             filled = cell.sums["missing"] if "missing" in outcomes else 0
             return ratio(cell.sums["score"] + extra, cell.sums["scored"] + filled)

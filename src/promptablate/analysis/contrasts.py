@@ -1,26 +1,27 @@
 """Every gain in the results is a contrast: some cells less some others, question by question."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
+import pandas as pd
 
-from promptablate.analysis.design import Design
-from promptablate.analysis.grid import Cell, Grid, Questions, ratio
+from promptablate.analysis.tallies import Questions, Tallies, Tally, ratio
 from promptablate.analysis.units import Floats, Ints, Units, without_rounding_error
+from promptablate.core.design import Design
 
 # Cells of one task, each with its sign. It counts for a question only if all have a score.
-Block = tuple[tuple[Cell, int], ...]
+Block = tuple[tuple[Tally, int], ...]
 # A cell's score for each question, given its sign.
-Reading = Callable[[Cell, int], Floats]
+Reading = Callable[[Tally, int], Floats]
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """A question's difference is the mean over its blocks, so five models make it no heavier."""
+    """A question's difference is the mean over its blocks: more models or tasks add no weight."""
 
     blocks: tuple[Block, ...]
 
@@ -32,7 +33,7 @@ class Contrast:
         return blocks
 
     @property
-    def terms(self) -> list[tuple[Cell, int]]:
+    def terms(self) -> list[tuple[Tally, int]]:
         return [term for block in self.blocks for term in block]
 
     @property
@@ -40,55 +41,75 @@ class Contrast:
         """The largest difference that a question could show."""
         return len(self.blocks[0]) / 2
 
-    @property
-    def unit(self) -> Ints:
-        return np.concatenate([questions.unit for questions in self.by_task])
-
     def differences(self, read: Reading = lambda cell, _: cell.scores) -> Floats:
         """One per question, NaN where no block is whole."""
-        means = []
+        totals, counts = [], []
         for blocks in self.by_task.values():
             values = np.array([sum(sign * read(c, sign) for c, sign in block) for block in blocks])
             known = ~np.isnan(values)
-            means.append(ratio(np.where(known, values, 0).sum(axis=0), known.sum(axis=0)))
-        return without_rounding_error(np.concatenate(means))
+            totals.append(np.where(known, values, 0).sum(axis=0))
+            counts.append(known.sum(axis=0))
+        return without_rounding_error(ratio(self._by_question(totals), self._by_question(counts)))
 
     def units(self, differences: Floats | None = None) -> Units:
-        return Units.of(self.differences() if differences is None else differences, self.unit)
+        return Units.of(self.differences() if differences is None else differences, self._places[1])
 
     def scored_anywhere(self) -> int:
         """The questions that at least one cell has a score for."""
-        return sum(
-            int(np.count_nonzero(sum(c.sums["scored"] for block in blocks for c, _ in block)))
+        scored = [
+            np.sum([cell.sums["scored"] for block in blocks for cell, _ in block], axis=0)
             for blocks in self.by_task.values()
-        )
+        ]
+        return int(np.count_nonzero(self._by_question(scored)))
+
+    def has_same_calls(self) -> bool:
+        """Whether the sides rest on the very same replies, wherever all of them have a score."""
+        for block in self.blocks:
+            whole = np.all([cell.sums["scored"] > 0 for cell, _ in block], axis=0)
+            sent = np.array([sign * cell.sums["sent"][whole] for cell, sign in block])
+            if not sent.all() or sent.sum(axis=0).any():
+                return False
+        return True
+
+    @cached_property
+    def _places(self) -> tuple[Ints, Ints]:
+        """Where each task's questions stand among the distinct ones, and those ones' units."""
+        place, _ = pd.factorize(np.concatenate([task.number for task in self.by_task]))
+        unit = np.zeros(place.max() + 1, dtype=np.int64)
+        unit[place] = np.concatenate([task.unit for task in self.by_task])
+        return place, unit
+
+    def _by_question(self, by_task: Sequence[Floats]) -> Floats:
+        values = np.concatenate(by_task)
+        place, unit = self._places
+        return values if len(unit) == len(place) else np.bincount(place, values).astype(np.float64)
 
 
-def against_baseline(grid: Grid, design: Design) -> dict[tuple[str, str, str], Contrast]:
+def against_baseline(tallies: Tallies, design: Design) -> dict[tuple[str, str, str], Contrast]:
     """By task, model and strategy."""
     return {
-        key: Contrast((((cell, 1), (grid.cell(*key[:2], design.baseline, like=cell), -1)),))
-        for key, cell in grid.cells.items()
+        key: Contrast((((cell, 1), (tallies.cell(*key[:2], design.baseline, like=cell), -1)),))
+        for key, cell in tallies.cells.items()
         if cell.strategy != design.baseline
     }
 
 
-def pooled(grid: Grid, design: Design) -> dict[str, Contrast]:
+def pooled(tallies: Tallies, design: Design) -> dict[str, Contrast]:
     """By strategy. Empty where there is only one task and one model."""
-    if len(grid.tasks) * len(grid.models) < 2:
+    if len(tallies.tasks) * len(tallies.models) < 2:
         return {}
-    blocks: dict[str, list[Block]] = {strategy: [] for strategy in grid.strategies}
-    for (_, _, strategy), contrast in against_baseline(grid, design).items():
+    blocks: dict[str, list[Block]] = {strategy: [] for strategy in tallies.strategies}
+    for (_, _, strategy), contrast in against_baseline(tallies, design).items():
         blocks[strategy] += contrast.blocks
     return {strategy: Contrast(tuple(found)) for strategy, found in blocks.items() if found}
 
 
-def factorial(grid: Grid, design: Design) -> dict[tuple[str, ...], Contrast]:
+def factorial(tallies: Tallies, design: Design) -> dict[tuple[str, ...], Contrast]:
     """Each main effect, then each two-way interaction, averaged over the other factors."""
     strategy_with = {frozenset(on): strategy for strategy, on in design.factors.items()}
     fullest_first = sorted(design.factors.values(), key=len, reverse=True)
     factors = list(dict.fromkeys(factor for on in fullest_first for factor in on))
-    settings = {(cell.task, cell.model): cell for cell in grid.cells.values()}
+    settings = {(cell.task, cell.model): cell for cell in tallies.cells.values()}
 
     def blocks(effect: tuple[str, ...]) -> Iterable[Block]:
         corners = [on for size in range(len(effect) + 1) for on in combinations(effect, size)]
@@ -96,7 +117,7 @@ def factorial(grid: Grid, design: Design) -> dict[tuple[str, ...], Contrast]:
             if others.isdisjoint(effect) and all(others.union(c) in strategy_with for c in corners):
                 yield tuple(
                     (
-                        grid.cell(*setting, strategy_with[others.union(on)], like=like),
+                        tallies.cell(*setting, strategy_with[others.union(on)], like=like),
                         -1 if (len(effect) - len(on)) % 2 else 1,
                     )
                     for on in corners
@@ -106,14 +127,16 @@ def factorial(grid: Grid, design: Design) -> dict[tuple[str, ...], Contrast]:
     return {effect: Contrast(found) for effect in effects if (found := tuple(blocks(effect)))}
 
 
-def between_models(grid: Grid, model: str, other: str) -> Contrast:
+def between_models(tallies: Tallies, model: str, other: str) -> Contrast:
     """One model over another, on the same tasks and strategies."""
-    settings = {(c.task, c.strategy): c for c in grid.cells.values() if c.model in (model, other)}
+    settings = {
+        (c.task, c.strategy): c for c in tallies.cells.values() if c.model in (model, other)
+    }
     return Contrast(
         tuple(
             (
-                (grid.cell(task, model, strategy, like), 1),
-                (grid.cell(task, other, strategy, like), -1),
+                (tallies.cell(task, model, strategy, like), 1),
+                (tallies.cell(task, other, strategy, like), -1),
             )
             for (task, strategy), like in settings.items()
         )

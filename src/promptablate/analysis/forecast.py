@@ -7,9 +7,9 @@ import pandas as pd
 
 from promptablate.analysis import contrasts
 from promptablate.analysis.contrasts import Contrast
-from promptablate.analysis.design import Design
-from promptablate.analysis.grid import Grid, build_grid
 from promptablate.analysis.power import Spread, power, smallest_gain, units_needed
+from promptablate.analysis.tallies import Tallies, tally
+from promptablate.core.design import Design
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ def forecast_from_rates(
 
 def forecasts(trials: pd.DataFrame, design: Design, questions: int | None) -> list[Forecast]:
     """For each row of the study's primary table that has a question, at its own size by default."""
-    table = _primary_table(build_grid(trials, design), design)
+    table = _primary_table(tally(trials, design), design)
     found = []
     for name, contrast in table.items():
         differences = contrast.differences()
@@ -73,10 +73,10 @@ def forecasts(trials: pd.DataFrame, design: Design, questions: int | None) -> li
     return found
 
 
-def _primary_table(grid: Grid, design: Design) -> Mapping[str, Contrast]:
-    by_cell = contrasts.against_baseline(grid, design)
-    pooled = contrasts.pooled(grid, design)
-    if effects := contrasts.factorial(grid, design):
+def _primary_table(tallies: Tallies, design: Design) -> Mapping[str, Contrast]:
+    by_cell = contrasts.against_baseline(tallies, design)
+    pooled = contrasts.pooled(tallies, design)
+    if effects := contrasts.factorial(tallies, design):
         return {" × ".join(factors): contrast for factors, contrast in effects.items()}
     if not pooled:
         return {strategy: contrast for (_, _, strategy), contrast in by_cell.items()}

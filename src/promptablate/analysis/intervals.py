@@ -6,9 +6,9 @@ quantiles are computed, not sampled: they need no seed and carry no simulation e
 """
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from promptablate.analysis.roots import crossing
 from promptablate.analysis.units import FEWEST_UNITS, TIE, Floats, Units
 
 # The trapezoid rule after substituting sinh, which suits an even integrand with a long tail.
@@ -88,7 +88,12 @@ def _lower_quantile(sums: Floats, sizes: Floats, shapes: Floats, tail: float) ->
         return float(ndtri(min(max(chance, 1e-12), 1 - 1e-12))) - z
 
     values = sums / sizes
-    return crossing(excess, values.min(), values.max(), centre + z * spread, 1 / spread)
+    # No Gamma's tail is longer than this, and the integral is not accurate much further out.
+    low, high = max(values.min(), centre - (z**2 + 2) * spread), min(values.max(), centre + spread)
+    try:
+        return float(brentq(excess, low, high, xtol=1e-10))
+    except ValueError:  # The tail is too small to compute.
+        return float(values.min())
 
 
 def _chance_negative(scales: Floats, shapes: Floats) -> float:

@@ -7,27 +7,31 @@ from itertools import combinations
 import numpy as np
 
 from promptablate.analysis.contrasts import Block, Contrast, between_models
-from promptablate.analysis.design import Design
-from promptablate.analysis.grid import Grid
 from promptablate.analysis.intervals import score_interval
-from promptablate.analysis.results import ModelComparison, ModelRank
 from promptablate.analysis.significance import holm, sign_flip_p
+from promptablate.analysis.tallies import Tallies
 from promptablate.analysis.units import Units
 from promptablate.analysis.verdicts import estimate_table
+from promptablate.core.design import Design
+from promptablate.core.results import ModelComparison, ModelRank
 
 
 def rank_models(
-    grid: Grid, design: Design
+    tallies: Tallies, design: Design
 ) -> tuple[tuple[ModelComparison, ...], tuple[ModelRank, ...]]:
     """Every pair, the higher score first, and the ranks that those verdicts leave open."""
-    if len(grid.models) < 2:
+    if len(tallies.models) < 2:
         return (), ()
     scores = {
-        model: Contrast(tuple(((c, 1),) for c in grid.cells.values() if c.model == model)).units()
-        for model in grid.models
+        model: Contrast(
+            tuple(((c, 1),) for c in tallies.cells.values() if c.model == model)
+        ).units()
+        for model in tallies.models
     }
     ranked = sorted((m for m in scores if len(scores[m])), key=lambda m: -round(scores[m].mean, 9))
-    table = estimate_table({p: between_models(grid, *p) for p in combinations(ranked, 2)}, design)
+    table = estimate_table(
+        {p: between_models(tallies, *p) for p in combinations(ranked, 2)}, design
+    )
     beats = {pair for pair, row in table.items() if row.verdict == "better"}
     beats |= {(other, model) for (model, other), row in table.items() if row.verdict == "worse"}
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from promptablate.analysis.contrasts import against_baseline
-from promptablate.analysis.design import Design
-from promptablate.analysis.grid import Cell, Grid
-from promptablate.analysis.results import Noise
+from promptablate.analysis.tallies import Tallies, Tally
 from promptablate.analysis.units import FEWEST_UNITS, TIE
+from promptablate.core.design import Design
+from promptablate.core.results import Noise
 
 
-def noise_rows(grid: Grid, design: Design) -> Iterator[Noise]:
+def noise_rows(tallies: Tallies, design: Design) -> Iterator[Noise]:
     """For each comparison in which both sides have repeats."""
-    for (task, model, strategy), contrast in against_baseline(grid, design).items():
+    for (task, model, strategy), contrast in against_baseline(tallies, design).items():
         if any(cell.sums["scored"].max() < 2 for cell, _ in contrast.terms):
             continue
         differences = contrast.differences()
@@ -34,7 +34,7 @@ def noise_rows(grid: Grid, design: Design) -> Iterator[Noise]:
         )
 
 
-def _sampling_variance(cell: Cell, shared: np.ndarray) -> float:
+def _sampling_variance(cell: Tally, shared: np.ndarray) -> float:
     """Of the sum of the shared questions' means, from the spread within each question."""
     repeated = cell.sums["scored"] > 1
     repeats = cell.sums["scored"][repeated]

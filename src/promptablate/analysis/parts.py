@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from promptablate.analysis.contrasts import Contrast
-from promptablate.analysis.design import Design
-from promptablate.analysis.grid import ratio
-from promptablate.analysis.results import Estimate, Part, Verdict
+from promptablate.analysis.tallies import ratio
+from promptablate.core.design import Design
+from promptablate.core.results import Estimate, PartWorth, Verdict
 
 _OPPOSITE: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
 
 
 def rank_parts(
     contrasts: Mapping[str, Contrast], estimates: Mapping[str, Estimate], design: Design
-) -> tuple[Part, ...]:
+) -> tuple[PartWorth, ...]:
     """From each strategy's gain over the full prompt. The most valuable part comes first."""
     parts = [
-        Part(
+        PartWorth(
             **vars(_mirrored(estimates[strategy])),
             part=part,
             strategy=strategy,

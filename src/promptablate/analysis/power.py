@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import bdtr, gammaln, ndtri, xlog1py, xlogy
 
-from promptablate.analysis.roots import crossing
 from promptablate.analysis.units import TIE, Ints, Units
 
 WANTED_POWER = 0.8
@@ -80,8 +80,7 @@ def smallest_gain(
 
     if units < 1 or disagreement <= 0 or excess(disagreement) < 0:
         return None
-    error = math.sqrt(disagreement / units)
-    return crossing(excess, 0.0, disagreement, 3 * error, 0.3 / error)
+    return float(brentq(excess, 0.0, disagreement, xtol=1e-9))
 
 
 def _normal_units(gain: float, variance: float, level: float) -> float:

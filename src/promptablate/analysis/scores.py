@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from promptablate.analysis.grid import Cell
-from promptablate.analysis.results import Score
+from promptablate.analysis.tallies import Tally
 from promptablate.analysis.units import Units
+from promptablate.core.results import Score
 
 
-def score_cell(cell: Cell, interval: Callable[[Units], tuple[float, float]]) -> Score:
+def score_cell(cell: Tally, interval: Callable[[Units], tuple[float, float]]) -> Score:
     units = Units.of(cell.scores, cell.questions.unit)
     low, high = interval(units) if len(units) else (None, None)
     totals = cell.totals

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from promptablate.analysis.betting import STAKES, log_returns, log_threshold, log_wealth
-from promptablate.analysis.design import Design
 from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
+from promptablate.core.design import Design
 
 
 def largest_unit(design: Design, task: str) -> int:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
 
 from promptablate.analysis.betting import METHOD, Bets
 from promptablate.analysis.contrasts import Contrast, against_baseline
-from promptablate.analysis.design import Design
-from promptablate.analysis.grid import Cell, Grid, Questions
-from promptablate.analysis.results import Estimate, Savings, Score, Stopping, Verdict
-from promptablate.analysis.roots import crossing
 from promptablate.analysis.scores import score_cell
 from promptablate.analysis.sequential import Monitor, largest_unit
 from promptablate.analysis.significance import SMALLEST_P
+from promptablate.analysis.tallies import Questions, Tallies, Tally
 from promptablate.analysis.units import Floats, Ints, Units
 from promptablate.analysis.verdicts import Evidence, estimate
+from promptablate.core.design import Design
+from promptablate.core.results import Estimate, Savings, Score, Stopping, Verdict
 
 Key = tuple[str, str, str]
 _PATH_POINTS = 40
@@ -53,7 +53,7 @@ class _Turns:
         kept = values if units is None else np.where(self.turn < units, values, np.nan)
         return Bets(Units.of(kept, self.turn), self.largest)
 
-    def cut(self, cell: Cell, units: int) -> Cell:
+    def cut(self, cell: Tally, units: int) -> Tally:
         return cell.only(self.turn < units)
 
 
@@ -64,11 +64,11 @@ class StoppedStudy:
     strategy, change a result.
     """
 
-    def __init__(self, grid: Grid, design: Design) -> None:
-        self._grid, self._design = grid, design
-        tasks = {cell.task: cell.questions for cell in grid.cells.values()}
+    def __init__(self, tallies: Tallies, design: Design) -> None:
+        self._grid, self._design = tallies, design
+        tasks = {cell.task: cell.questions for cell in tallies.cells.values()}
         self._turns = {task: _Turns.of(task, found, design) for task, found in tasks.items()}
-        whole = against_baseline(grid, design)
+        whole = against_baseline(tallies, design)
         self._comparisons = len(whole)
         self._level = design.alpha / max(1, len(whole))
         self._monitors: dict[Key, Monitor] = {}
@@ -80,7 +80,7 @@ class StoppedStudy:
             block = tuple((turns.cut(c, monitor.units_seen), sign) for c, sign in contrast.terms)
             self.contrasts[key] = Contrast((block,))
 
-    def _units_used(self, cell: Cell) -> int:
+    def _units_used(self, cell: Tally) -> int:
         """A baseline is needed until the last of its comparisons stops."""
         users = [
             monitor.units_seen
@@ -90,7 +90,7 @@ class StoppedStudy:
         ]
         return max(users, default=len(self._design.order[cell.task]))
 
-    def score(self, cell: Cell) -> Score:
+    def score(self, cell: Tally) -> Score:
         turns = self._turns[cell.task]
         return score_cell(
             turns.cut(cell, self._units_used(cell)),
@@ -182,19 +182,19 @@ class StoppedStudy:
         return int(turns.max(initial=-1)) + 1
 
     def savings(self) -> Savings:
-        """Counts every call that was made, the judge's and those after a stop included."""
+        """Counts every call that was made once, the judge's and those after a stop included."""
         made = saved = money = 0.0
         priced = True
         for cell in self._grid.cells.values():
             totals, turns = cell.totals, self._turns[cell.task]
-            calls = totals["calls"] + totals["judge_calls"]
+            calls = totals["paid_calls"]
             made += calls
             used = self._units_used(cell)
             asked_later = np.count_nonzero(cell.sums["scored"][turns.turn >= used])
             if spared := turns.asked[-1] - turns.asked[used] - asked_later:
                 share = spared / np.count_nonzero(cell.sums["scored"])
                 saved += share * calls
-                money += share * (totals["cost"] + totals["judge_cost"])
+                money += share * totals["paid_cost"]
                 priced &= not totals["unpriced"] + totals["judge_unpriced"]
         return Savings(
             calls_made=round(made),
@@ -215,4 +215,7 @@ def _least_level(bets: Sequence[Bets], weights: Sequence[int], side: int) -> flo
 
     if excess(0.0) <= 0:
         return 1.0
-    return math.exp(crossing(excess, math.log(SMALLEST_P), 0.0, start=-3, slope=0.02))
+    strictest = math.log(SMALLEST_P)
+    return (
+        SMALLEST_P if excess(strictest) > 0 else math.exp(brentq(excess, strictest, 0, xtol=1e-7))
+    )

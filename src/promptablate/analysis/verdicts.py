@@ -8,12 +8,12 @@ import numpy as np
 
 from promptablate.analysis.caveats import find_caveats
 from promptablate.analysis.contrasts import Contrast
-from promptablate.analysis.design import Design
 from promptablate.analysis.intervals import gain_interval
 from promptablate.analysis.power import Spread
-from promptablate.analysis.results import Caveat, Estimate, Verdict
 from promptablate.analysis.significance import holm, sign_flip_p
 from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
+from promptablate.core.design import Design
+from promptablate.core.results import Caveat, Estimate, Verdict
 
 Key = TypeVar("Key")
 
@@ -76,8 +76,11 @@ def estimate(
     units, verdict = evidence.units, evidence.verdict(design)
     caveats: tuple[Caveat, ...] = ("few_units",) if len(units) < FEWEST_UNITS else ()
     caveats += find_caveats(contrast, verdict, verdict_of)
+    wins, losses = int(np.count_nonzero(differences > 0)), int(np.count_nonzero(differences < 0))
+    # Two modules may make different things of the same replies, and then they do differ.
+    same_prompt = bool(len(units)) and not wins + losses and contrast.has_same_calls()
     needed = None
-    if verdict == "unclear" and len(units):
+    if verdict == "unclear" and len(units) and not same_prompt:
         needed = Spread.of(units).questions_needed(design.target_gain, design.alpha / comparisons)
     return Estimate(
         n=units.questions,
@@ -85,12 +88,13 @@ def estimate(
         gain=evidence.gain,
         low=evidence.low,
         high=evidence.high,
-        wins=int(np.count_nonzero(differences > 0)),
-        losses=int(np.count_nonzero(differences < 0)),
+        wins=wins,
+        losses=losses,
         p=evidence.p,
         p_adjusted=evidence.p_adjusted,
         verdict=verdict,
         left_out=contrast.scored_anywhere() - units.questions,
         questions_needed=needed,
-        caveats=caveats,
+        caveats=() if same_prompt else caveats,
+        same_prompt=same_prompt,
     )

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import typer
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 COMMANDS = ("init", "plan", "run", "report", "compare", "power", "import_")
 BAD_INPUT = 2

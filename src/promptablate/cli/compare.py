@@ -8,11 +8,11 @@ import typer
 
 from promptablate.cli.gate import FailIf, Require, exit_status
 from promptablate.cli.options import AsJson, HideQuestions, Language
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 from promptablate.reports.language import Lang
 
 if TYPE_CHECKING:
-    from promptablate.analysis.study import Study
+    from promptablate.core.study import Study
 
 
 def command(
@@ -62,11 +62,11 @@ def command(
     from rich.console import Console
 
     from promptablate.analysis.analyse import analyse
+    from promptablate.files.workspace import report_folder
     from promptablate.imported import Reading, study_from_files
-    from promptablate.reports.paths import report_folder
-    from promptablate.reports.saved import save_study
     from promptablate.reports.terminal import print_result
     from promptablate.reports.write import write_report
+    from promptablate.store.studies import save_study
 
     study = study_from_files(
         results,
@@ -98,7 +98,7 @@ def command(
 
 def _refuse_to_replace(study: "Study", workspace: Path, folder: Path, inputs: list[Path]) -> None:
     """A comparison may replace an earlier one, but not its own input or an experiment's report."""
-    from promptablate.reports.saved import load_study
+    from promptablate.store.studies import load_study
 
     if any(path.resolve().is_relative_to(folder.resolve()) for path in inputs):
         raise InputError(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from promptablate.analysis.results import Analysis, Estimate
+    from promptablate.core.results import Analysis, Estimate
 
 DONE = 0
 TRIALS_MISSING = 1
@@ -23,7 +23,7 @@ class Required(StrEnum):
 
 FailIf = Annotated[
     Forbidden | None,
-    typer.Option("--fail-if", help="Exit with 3 if any headline verdict is this."),
+    typer.Option("--fail-if", help="Exit with 3 if any headline verdict is this, or has no data."),
 ]
 Require = Annotated[
     Required | None,
@@ -36,7 +36,9 @@ def exit_status(analysis: "Analysis", fail_if: str | None, require: str | None) 
     rows = analysis.headline
     reasons = []
     if fail_if:
-        reasons += [f"--fail-if {fail_if}: {_finding(r)}" for r in rows if r.verdict == fail_if]
+        # With nothing to compare, nothing shows that the strategy is not worse.
+        failed = [row for row in rows if row.verdict == fail_if or row.gain is None]
+        reasons += [f"--fail-if {fail_if}: {_finding(row)}" for row in failed]
     if require:
         reasons += [f"--require {require}: {_finding(r)}" for r in rows if r.verdict != require]
         if not rows:
@@ -49,12 +51,14 @@ def exit_status(analysis: "Analysis", fail_if: str | None, require: str | None) 
 
 
 def _finding(row: "Estimate") -> str:
-    from promptablate.analysis.results import Effect
+    from promptablate.core.results import Effect
 
     # The other headline rows, comparisons and pooled gains, are a strategy's.
     name = " × ".join(row.factors) if isinstance(row, Effect) else vars(row)["strategy"]
     if row.gain is None or row.low is None or row.high is None:
         return f"{name} shares no scored question with the baseline"
+    if row.same_prompt:
+        return f"{name} sends the same requests as the baseline"
     return (
         f"{name} is {row.verdict} (gain {100 * row.gain:+.1f} points, interval "
         f"{100 * row.low:+.1f} to {100 * row.high:+.1f}, adjusted p = {row.p_adjusted:.3g})"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 
 class Kind(StrEnum):
@@ -35,8 +35,8 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
 ) -> None:
     """Turn an exam paper's PDF into one YAML file per question."""
-    from promptablate.papers.csat import read_paper
-    from promptablate.papers.files import write_questions
+    from promptablate.tasks.papers.csat import read_paper
+    from promptablate.tasks.papers.files import write_questions
 
     read = read_paper(paper, key, form.value, elective)
     by_reason: dict[str, list[str]] = {}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 # Each exists once, at the repository's root. pyproject.toml puts the same list into the wheel.
 STARTERS = (

@@ -26,11 +26,11 @@ def command(
 
     from rich.console import Console
 
-    from promptablate.errors import InputError
+    from promptablate.cli.plan_view import exact_prompt, print_plan
+    from promptablate.core.errors import InputError
     from promptablate.experiments.experiment import Experiment
     from promptablate.experiments.grid import load_grid
     from promptablate.experiments.plan import make_plan
-    from promptablate.experiments.plan_view import exact_prompt, print_plan
     from promptablate.experiments.record import conversation_text
 
     if prompt is None and (task or id_):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 if TYPE_CHECKING:
     from promptablate.analysis.forecast import Forecast
@@ -81,7 +81,7 @@ def _from_experiment(
     experiment: str, questions: int | None, gain: float, alpha: float | None
 ) -> "list[Forecast]":
     from promptablate.analysis.forecast import forecasts
-    from promptablate.reports.saved import find_study
+    from promptablate.store.studies import find_study
 
     _, study = find_study(experiment)
     design = replace(study.design, target_gain=gain, alpha=alpha or study.design.alpha)

@@ -21,11 +21,11 @@ def command(
     from rich.console import Console
 
     from promptablate.analysis.analyse import analyse
+    from promptablate.files.workspace import report_folder
     from promptablate.reports.exports import results_json
-    from promptablate.reports.paths import report_folder
-    from promptablate.reports.saved import find_study
     from promptablate.reports.terminal import print_result
     from promptablate.reports.write import write_report
+    from promptablate.store.studies import find_study
 
     workspace, study = find_study(experiment)
     analysis = analyse(study.trials, study.design)

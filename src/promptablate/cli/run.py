@@ -31,11 +31,11 @@ def command(
 
     loaded = Experiment.load(experiment)
     try:
-        from promptablate.experiments.run import run_experiment
+        from promptablate.cli.whole_run import run_and_report
 
         # Users' modules and graders may print.
         with redirect_stdout(sys.stderr):
-            study, analysis, folder = run_experiment(loaded, Progress(), lang, hide_questions)
+            study, analysis, folder = run_and_report(loaded, Progress(), lang, hide_questions)
     except KeyboardInterrupt:
         typer.echo("Stopped. Every reply that arrived is stored: run again to go on.", err=True)
         raise typer.Exit(INTERRUPTED) from None

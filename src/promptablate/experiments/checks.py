@@ -2,54 +2,20 @@
 
 from collections.abc import Callable, Sequence
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 from promptablate.experiments.experiment import Place
 from promptablate.experiments.spec import ExperimentSpec
-from promptablate.models.call import CallError, Fault, Reply, Request, Usage
-from promptablate.models.engine import Engine
 from promptablate.models.model import Model
 from promptablate.models.prices import prices_of
-from promptablate.models.store import Call
 from promptablate.strategies.builtin import BuiltIn
 from promptablate.strategies.optimizers import Optimizer
 from promptablate.strategies.strategy import Strategy
 from promptablate.strategies.template import Template
-from promptablate.tasks.question import Question
 from promptablate.tasks.task import Task
-from promptablate.user_code import explain
-
-MOST_REHEARSED_CALLS = 100
-VARYING_PROMPT = (
-    "The module's prompt for one question varies, so a stored reply is not found again. "
-    "Seed any randomness in it by the question."
-)
-
-
-def rehearse(strategy: Strategy, model: Model, question: Question) -> list[Request]:
-    """What a strategy sends when every reply is empty. Nothing is sent or stored."""
-    requests: list[Request] = []
-
-    def send(_: Model, call: Call) -> Reply:
-        if len(requests) == MOST_REHEARSED_CALLS:
-            raise CallError(Fault.REQUEST, "It keeps asking.")
-        requests.append(call.request)
-        return Reply("", "end", Usage(), model.id)
-
-    try:
-        with Engine(model, send).in_use(guard=strategy.source):
-            strategy.reply(question)
-    except InputError:
-        raise
-    except Exception as error:
-        # After a call, the empty reply may be to blame.
-        if not requests:
-            where = explain(error, strategy.source or strategy.name)
-            raise InputError(f"{where} It failed on question {question.id}.") from error
-    return requests
 
 
 def check_strategies(
-    strategies: Sequence[Strategy | Optimizer], tasks: Sequence[Task], model: Model, batched: bool
+    strategies: Sequence[Strategy | Optimizer], tasks: Sequence[Task]
 ) -> list[str]:
     """Raises `InputError`, or returns notes on what the user may not expect."""
     notes: list[str] = []
@@ -65,14 +31,6 @@ def check_strategies(
             elif isinstance(strategy, Strategy) and strategy.inputs:
                 for question in questions:
                     strategy.inputs.of(question)
-                if rehearse(strategy, model, questions[0]) != rehearse(
-                    strategy, model, questions[0]
-                ):
-                    if batched:
-                        raise InputError(
-                            f"{strategy.source} cannot run in a batch. {VARYING_PROMPT}"
-                        )
-                    notes.append(f"{strategy.name} is paid for on every run. {VARYING_PROMPT}")
     return notes
 
 
@@ -81,7 +39,7 @@ def check_paying(
 ) -> list[str]:
     notes = []
     for model in models:
-        if spec.batch and not model.service.has_batches:
+        if spec.batch and not model.batch_api:
             notes.append(f"{model.name} has no batch API here, so its calls are made one by one.")
         if batches(model) and spec.stop == "early":
             raise InputError(

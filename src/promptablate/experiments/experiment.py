@@ -7,10 +7,11 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 from promptablate.experiments.spec import ExperimentSpec
-from promptablate.workspace import find_workspace
-from promptablate.yamlfile import explain, read_yaml
+from promptablate.files.validation import explain
+from promptablate.files.workspace import find_workspace
+from promptablate.files.yamlfile import read_yaml
 
 # Where the given keys of an experiment stand, for an error.
 Place = Callable[..., str]

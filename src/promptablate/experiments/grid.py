@@ -2,24 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from promptablate.analysis.design import Design
 from promptablate.analysis.order import asking_order
-from promptablate.errors import InputError, did_you_mean
+from promptablate.core.design import Design
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.experiments.cell import Cell
 from promptablate.experiments.checks import check_paying, check_strategies
 from promptablate.experiments.experiment import Experiment
 from promptablate.experiments.held_out import hold_out
-from promptablate.experiments.naming import check_unique, load_judges, load_models
-from promptablate.experiments.schedule import units_of
+from promptablate.experiments.loading import check_unique, load_judges, load_models, load_tasks
 from promptablate.experiments.spec import ExperimentSpec
 from promptablate.models.environment import load_env_file
 from promptablate.models.model import Model
+from promptablate.scoring.choose import Grader
 from promptablate.strategies.builtin import BuiltIn
 from promptablate.strategies.load import ablation, factorial, load_strategy, told_apart
 from promptablate.strategies.optimizers import Optimizer
 from promptablate.strategies.strategy import Strategy
-from promptablate.tasks.load import load_tasks
 from promptablate.tasks.task import Task
 
 MOST_TRIALS = 2_000_000
@@ -35,6 +36,7 @@ class Grid:
     tasks: tuple[Task, ...]
     training: Mapping[str, Task]
     models: tuple[Model, ...]
+    graders: Mapping[str, Grader]
     judges: Mapping[str, Model]
     strategies: tuple[Strategy | Optimizer, ...]
     notes: tuple[str, ...]
@@ -45,19 +47,26 @@ class Grid:
         proposers = [s.proposer for s in self.strategies if isinstance(s, Optimizer) and s.proposer]
         return list(dict.fromkeys((*self.models, *self.judges.values(), *proposers)))
 
+    def cell(self, task: Task, model: Model, strategy: Strategy | Optimizer) -> Cell:
+        grader, judge = self.graders[task.name], self.judges.get(task.name)
+        return Cell(task, model, _as_it_starts(strategy), grader, judge)
+
     def batches(self, model: Model) -> bool:
         asked = self.spec.batch if model.spec.batch is None else model.spec.batch
-        return asked and model.service.has_batches
+        return asked and model.batch_api is not None
 
 
 def load_grid(experiment: Experiment) -> Grid:
-    """Raises `InputError` for anything that can be found wrong without a call."""
+    """Raises `InputError` for anything that can be found wrong without running a strategy."""
     spec, workspace, place = experiment._spec, experiment.workspace, experiment._place
     workspace.mkdir(parents=True, exist_ok=True)
     load_env_file(workspace / ".env")
     models = load_models(spec.models, place)
     strategies, design = _strategies(experiment)
-    whole_tasks = load_tasks(spec.tasks, workspace, spec.seed)
+    asked = list(map(_as_it_starts, strategies))
+    is_seen = cache(lambda column: any(strategy.sees(column) for strategy in asked))
+    loaded = load_tasks(spec.tasks, workspace, spec.seed, is_seen)
+    whole_tasks, graders = [task for task, _ in loaded], {t.name: grader for t, grader in loaded}
     tasks, training, notes = hold_out(whole_tasks, strategies, spec.train, spec.seed)
     trials = sum(len(task.items) for task in tasks) * len(models) * len(strategies) * spec.repeats
     if trials > MOST_TRIALS:
@@ -65,22 +74,35 @@ def load_grid(experiment: Experiment) -> Grid:
             f"{place('tasks')}: this makes {trials:,} trials, and an experiment holds at most "
             f"{MOST_TRIALS:,}. Set a task's 'limit', or lower 'repeats'."
         )
-    order = {t.name: asking_order(units_of(t), spec.seed) for t in tasks if spec.stop == "early"}
+    order = {t.name: asking_order(t.units, spec.seed) for t in tasks if spec.stop == "early"}
     design = replace(
         design,
         order=order,
         tasks=tuple(task.name for task in tasks),
         models=tuple(model.name for model in models),
-        same_questions=_same_questions(tasks),
     )
     judges = load_judges(spec.tasks, tasks, place)
     grid = Grid(
-        experiment.name, workspace, spec, design, tasks, training, models, judges, strategies, ()
+        experiment.name,
+        workspace,
+        spec,
+        design,
+        tasks,
+        training,
+        models,
+        graders,
+        judges,
+        strategies,
+        (),
     )
-    batched = any(map(grid.batches, grid.every_model))
-    notes += check_strategies(strategies, [*tasks, *training.values()], models[0], batched)
+    notes += check_strategies(strategies, [*tasks, *training.values()])
     notes += check_paying(spec, grid.every_model, grid.batches, place)
     return replace(grid, notes=tuple(dict.fromkeys(notes)))
+
+
+def _as_it_starts(strategy: Strategy | Optimizer) -> Strategy:
+    """An optimizer's first prompt."""
+    return Strategy(strategy.name, strategy.start) if isinstance(strategy, Optimizer) else strategy
 
 
 def _strategies(experiment: Experiment) -> tuple[tuple[Strategy | Optimizer, ...], Design]:
@@ -140,22 +162,3 @@ def _baseline(spec: ExperimentSpec, names: Sequence[str], place: str) -> str:
     if spec.ablate and wanted != names[0]:
         raise InputError(f"{place}: an ablation's baseline is the full prompt. Remove 'baseline'.")
     return wanted
-
-
-def _same_questions(tasks: Sequence[Task]) -> dict[str, str]:
-    """Tasks that ask the same questions, say with two graders, must not count them twice."""
-    asked = {
-        task.name: {
-            (item.question.id, item.question.question, *item.question.text.split()[:50])
-            for item in task.items
-        }
-        for task in (tasks if len(tasks) > 1 else ())
-    }
-    same: dict[str, str] = {}
-    for at, task in enumerate(tasks):
-        for earlier in tasks[:at]:
-            ours, theirs = asked[task.name], asked[earlier.name]
-            if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
-                same[task.name] = same.get(earlier.name, earlier.name)
-                break
-    return same

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 from promptablate.strategies.optimizers import Optimizer
-from promptablate.strategies.saved import question_mark
+from promptablate.strategies.saved import training_marks
 from promptablate.strategies.strategy import Strategy
 from promptablate.tasks.split import split_task
 from promptablate.tasks.task import Task
@@ -50,11 +50,12 @@ def _check_trainable(task: Task) -> None:
 
 
 def _without_trained(task: Task, program: Strategy, notes: list[str]) -> Task:
-    seen = [item for item in task.items if question_mark(item.question) in program.trained_on]
+    seen = [item for item in task.items if training_marks(item) & program.trained_on]
     if not seen:
         return task
-    ids, groups = {item.question.id for item in seen}, {item.group for item in seen} - {""}
-    items = tuple(i for i in task.items if i.question.id not in ids and i.group not in groups)
+    ids = {item.question.id for item in seen}
+    unseen = {id_ for unit in task.units if ids.isdisjoint(unit) for id_ in unit}
+    items = tuple(item for item in task.items if item.question.id in unseen)
     if not items:
         raise InputError(
             f"Strategy {program.name} was trained on every question of task {task.name}, so its "

@@ -11,17 +11,17 @@ from typing import Any
 
 import dspy
 
-from promptablate.analysis.study import OptimizerRecord
-from promptablate.analysis.trials import Trial
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError, StoreError
+from promptablate.core.study import OptimizerRecord
+from promptablate.core.trials import Trial
 from promptablate.experiments.cell import Cell
 from promptablate.experiments.runner import Runner
 from promptablate.experiments.schedule import Job
-from promptablate.experiments.trial import cost_of, grade_reply, run_trial
+from promptablate.files.atomic import write_atomically
+from promptablate.files.names import file_name
 from promptablate.models.engine import Engine
 from promptablate.models.model import Model
-from promptablate.models.store import StoreError
-from promptablate.reports.paths import file_name
+from promptablate.scoring.score import Scorer
 from promptablate.strategies.optimizers import Optimizer, ProposalAdapter, Training
 from promptablate.strategies.prompted import Ask, Prompted
 from promptablate.strategies.saved import program_json
@@ -45,24 +45,21 @@ def compiled_cells(runner: Runner) -> tuple[list[Cell], list[OptimizerRecord]]:
     records: list[OptimizerRecord] = []
     for task in grid.tasks:
         for model in grid.models:
-            judge = grid.judges.get(task.name)
-            row, compiled = {}, []
-            for strategy in grid.strategies:
-                if isinstance(strategy, Strategy):
-                    row[strategy.name] = Cell(task, model, strategy, judge)
-                    continue
-                runner.progress.say(f"Optimizing {strategy.name} for {model.name} on {task.name}.")
-                start = Strategy(strategy.name, strategy.start)
+            row = {s.name: grid.cell(task, model, s) for s in grid.strategies}
+            compiled = []
+            for optimizer in (s for s in grid.strategies if isinstance(s, Optimizer)):
+                runner.progress.say(f"Optimizing {optimizer.name} for {model.name} on {task.name}.")
+                start = row[optimizer.name]
                 try:
                     found, engines = _compile(
-                        strategy, Cell(grid.training[task.name], model, start, judge), runner
+                        optimizer, replace(start, task=grid.training[task.name]), runner
                     )
                 except Unfinished as error:
                     failure = f"The optimizer did not finish. {error}"
-                    row[strategy.name] = Cell(task, model, start, judge, failure)
+                    row[optimizer.name] = replace(start, failure=failure)
                 else:
-                    row[strategy.name] = Cell(task, model, replace(start, module=found), judge)
-                    compiled.append((strategy, engines))
+                    row[optimizer.name] = replace(start, strategy=Strategy(optimizer.name, found))
+                    compiled.append((optimizer, engines))
             cells += row.values()
             baseline = row[grid.design.baseline]
             records += [_record(o, row[o.name], baseline, used, runner) for o, used in compiled]
@@ -71,10 +68,11 @@ def compiled_cells(runner: Runner) -> tuple[list[Cell], list[OptimizerRecord]]:
 
 def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted, list[Engine]]:
     """`cell` holds the training part alone, so no held-out question can reach the optimizer."""
-    engine = Engine(cell.model, runner.send, OPTIMIZING)
-    proposer = Engine(optimizer.proposer, runner.send, OPTIMIZING) if optimizer.proposer else engine
-    judge = Engine(cell.judge, runner.send, OPTIMIZING) if cell.judge else engine
-    engines = list(dict.fromkeys((engine, proposer, judge)))
+    send = runner.supply.send
+    engine = Engine(cell.model, send, OPTIMIZING)
+    proposer = Engine(optimizer.proposer, send, OPTIMIZING) if optimizer.proposer else engine
+    judge = Engine(cell.judge, send, OPTIMIZING) if cell.judge else None
+    engines = list(dict.fromkeys((engine, proposer, judge or engine)))
     items = {item.question.id: item for item in cell.task.items}
     crashes: list[Exception] = []
 
@@ -82,10 +80,12 @@ def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted
         item = items[example.id]
         try:
             # A reply that was cut off or refused scores 0 here as it does in a trial.
-            ended = [r.stop == "end" for _, r in engine.replies if r.text == reply]
-            grade = grade_reply(cell, item, reply, judge, runner.began) if any(ended) else None
-            if grade and grade.score is None:
-                raise Unfinished("The judge gave no verdict.")
+            ended = [r.stop == "end" for _, r in engine.calls if r.text == reply]
+            scorer = Scorer(cell.grader, item, judge, runner.examiner.began)
+            grade = scorer.grade(reply) if any(ended) else None
+            # A judge may do better on the next run. A formula that is too hard to compare will not.
+            if judge and grade and grade.score is None:
+                raise Unfinished(grade.error)
         except Exception as error:
             crashes.append(error)
             raise
@@ -115,9 +115,13 @@ def _compile(optimizer: Optimizer, cell: Cell, runner: Runner) -> tuple[Prompted
         settings = settings.model_copy(update={"max_labeled_demos": 0})  # There is no key to show.
     threads = runner.board.slots[cell.model.endpoint].most
     training = Training(examples, metric, proposer.lm(), runner.grid.spec.seed, threads)
+
+    def compile_program() -> Any:
+        with dspy.context(adapter=ProposalAdapter()):
+            return settings.compile(Ask(optimizer.start.ask.system), training)
+
     try:
-        with engine.in_use(), dspy.context(adapter=ProposalAdapter()):
-            found = settings.compile(Ask(optimizer.start.ask.system), training)
+        found = engine.run(compile_program)
     except Exception as error:
         crashes.append(error)
     stop_if_failed()
@@ -136,7 +140,8 @@ def _record(
         if trial.score is not None and (other := base[id_].score) is not None
     ]
     path = _save(optimizer, cell.model, training, program, grid.name, grid.workspace)
-    replies = [reply for engine in engines for _, reply in engine.replies]
+    replies = [reply for engine in engines for _, reply in engine.calls]
+    costs = [runner.examiner.ledger.enter("optimizing", e.model, e.calls) for e in engines]
     settings = optimizer.settings.model_dump(exclude_none=True)
     if optimizer.proposer:
         settings["proposer"] = optimizer.proposer.name
@@ -152,7 +157,7 @@ def _record(
         calls=len(replies),
         input_tokens=sum(reply.usage.input_tokens for reply in replies),
         output_tokens=sum(reply.usage.output_tokens for reply in replies),
-        cost=cost_of(*engines),
+        cost=None if None in costs else sum(filter(None, costs)),
         program_path=path.as_posix(),
         train_n=len(paired),
         train_score=fmean(score for score, _ in paired) if paired else None,
@@ -164,7 +169,9 @@ def _train_trials(cell: Cell, training: Task, runner: Runner) -> dict[str, Trial
     trials: dict[str, Trial] = {}
 
     def work(job: Job) -> None:
-        trials[job.item.question.id] = run_trial(job.cell, job.item, 1, runner.send)
+        trials[job.item.question.id] = runner.examiner.trial(
+            job.cell, job.item, 1, runner.supply.send, optimizing=True
+        )
 
     on_training = replace(cell, task=training)
     runner.each((Job(on_training, item, 1, 0) for item in training.items), cell.model, work)
@@ -177,11 +184,7 @@ def _save(
     """Not in the report's folder, which is published: a program can hold training questions."""
     name = "-".join(part.replace("/", "-") for part in (optimizer.name, training.name, model.name))
     path = Path("strategies", "optimized", file_name(study), f"{file_name(name)}.json")
-    (root / path).parent.mkdir(parents=True, exist_ok=True)
-    text = program_json(program, optimizer.kind, (item.question for item in training.items))
-    draft = (root / path).with_suffix(".part")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(root / path)
+    write_atomically(root / path, program_json(program, optimizer.kind, training.items).encode())
     return path
 
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
+from promptablate.core.call import Message
+from promptablate.core.question import Question
 from promptablate.experiments.cell import Cell
 from promptablate.models.caching import cache_key
-from promptablate.models.call import Message
-from promptablate.tasks.question import Question
 
 # A shorter passage cannot make a prefix that is worth caching.
 LONG_TEXT_CHARS = 1000

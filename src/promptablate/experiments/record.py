@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
-from promptablate.analysis.study import (
+from promptablate.core.call import Message
+from promptablate.core.study import (
     CellRecord,
     ModelRecord,
     OptimizerRecord,
@@ -15,44 +16,51 @@ from promptablate.analysis.study import (
     Study,
     TaskRecord,
 )
-from promptablate.analysis.trials import Trial, trials_table
+from promptablate.core.trials import Trial, trials_table
 from promptablate.experiments.cell import Cell
-from promptablate.experiments.checks import rehearse
-from promptablate.experiments.runner import Runner
-from promptablate.models.call import Message
+from promptablate.experiments.grid import Grid
+from promptablate.experiments.rehearsal import sample_requests
+from promptablate.experiments.trial import Examiner
 from promptablate.models.model import Model
+from promptablate.store.transcripts import Transcripts
 from promptablate.tasks.task import Task
 
-LIBRARIES = {"anthropic": ("anthropic",), "local": ("transformers", "torch")}
 DOCUMENT_CHARS_SHOWN = 300
 CAUSES_SHOWN = 3
 
 
 def make_study(
-    runner: Runner,
+    grid: Grid,
+    examiner: Examiner,
     cells: Sequence[Cell],
     trials: Sequence[Trial],
     optimizers: Sequence[OptimizerRecord],
 ) -> Study:
-    grid = runner.grid
+    ledger, transcripts = examiner.ledger, examiner.transcripts
     models = [
-        ModelRecord(m.name, m.spec.model, m.spec.settings, tuple(sorted(runner.returned_ids[m])))
+        ModelRecord(m.name, m.spec.model, m.spec.settings, tuple(sorted(ledger.returned_ids[m])))
         for m in grid.models
     ]
     notes = [note for task in grid.tasks for note in task.notes]
+    mixed = [
+        f"The replies of {m.name} come from several versions of it: {', '.join(m.returned_ids)}."
+        for m in models
+        if len(m.returned_ids) > 1
+    ]
     return Study(
         name=grid.name,
         design=grid.design,
         trials=trials_table(trials),
         tasks=tuple(_task_record(task, grid.judges.get(task.name)) for task in grid.tasks),
         models=tuple(models),
-        cells=tuple(map(_cell_record, cells)),
+        cells=tuple(_cell_record(cell, transcripts) for cell in cells),
         optimizers=tuple(optimizers),
         repeats=grid.spec.repeats,
-        first_reply=min(runner.days, default=""),
-        last_reply=max(runner.days, default=""),
+        first_reply=min(ledger.days, default=""),
+        last_reply=max(ledger.days, default=""),
         versions=_versions(grid.every_model),
-        notes=(*notes, *grid.notes, *_missing_notes(trials)),
+        notes=(*notes, *grid.notes, *transcripts.store.notes, *mixed, *_missing_notes(trials)),
+        spent=dict(sorted(ledger.spent.items())),
     )
 
 
@@ -79,13 +87,13 @@ def _task_record(task: Task, judge: Model | None) -> TaskRecord:
     )
 
 
-def _cell_record(cell: Cell) -> CellRecord:
+def _cell_record(cell: Cell, transcripts: Transcripts) -> CellRecord:
     strategy, question = cell.strategy, cell.task.items[0].question
     if strategy.prompted:
         prompt = conversation_text(strategy.prompted.outline(question))
         example = conversation_text(strategy.prompted.messages(question))
     else:
-        requests = rehearse(strategy, cell.model, question)
+        requests = sample_requests(cell, transcripts)
         prompt = strategy.code
         example = conversation_text(requests[0].messages) if requests else ""
     models = [(model.identity, model.spec.settings) for model in (cell.model, cell.judge) if model]
@@ -113,7 +121,7 @@ def _missing_notes(trials: Sequence[Trial]) -> list[str]:
 
 
 def _versions(models: Sequence[Model]) -> dict[str, str]:
-    used = [name for model in models for name in LIBRARIES.get(model.provider, ("openai",))]
+    used = [name for model in models for name in model.libraries]
     versions = {}
     for name in dict.fromkeys(("promptablate", "dspy", *used)):
         try:

@@ -1,66 +1,29 @@
-"""Runs every trial. Each model has its own threads, so a slow one holds up no other."""
+"""Schedules every trial. Each model has its own threads, so a slow one holds up no other."""
 
 import threading
-import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from promptablate.analysis.trials import Trial
+from promptablate.core.trials import Trial
 from promptablate.experiments.cell import Cell
-from promptablate.experiments.checks import VARYING_PROMPT
 from promptablate.experiments.grid import Grid
 from promptablate.experiments.prefixes import SharedPrefixes
 from promptablate.experiments.progress import Progress
+from promptablate.experiments.rounds import Rounds
 from promptablate.experiments.schedule import Job, Schedule
-from promptablate.experiments.trial import run_trial
-from promptablate.models.batch import Batches
-from promptablate.models.call import CallError, Fault, Reply
+from promptablate.experiments.trial import Examiner
 from promptablate.models.model import Model
-from promptablate.models.store import Call
-from promptablate.models.switchboard import Switchboard
-
-
-class Deferred(Exception):
-    """The reply will come from a batch. The trial is then run again from its start."""
+from promptablate.models.supply import Supply
 
 
 class Runner:
-    def __init__(self, grid: Grid, board: Switchboard, progress: Progress) -> None:
-        self.grid, self.board, self.progress = grid, board, progress
-        self.began = time.time()
-        # What each model's provider called it, and when the replies in use arrived.
-        self.returned_ids: defaultdict[Model, set[str]] = defaultdict(set)
-        self.days: set[str] = set()
+    def __init__(self, grid: Grid, supply: Supply, examiner: Examiner, progress: Progress) -> None:
+        self.grid, self.supply, self.examiner, self.progress = grid, supply, examiner, progress
+        self.board = supply.board
         self._done: Counter[str] = Counter()
         self._totals: dict[str, int] = {}
         self._fatal: BaseException | None = None
-        # A batch that an earlier run sent is paid for, even if `batch` is now off.
-        self._in_jobs = {
-            key
-            for model in grid.every_model
-            for job in board.store.jobs(model.identity)
-            for key in job.keys
-        }
-        self._collecting = {model: threading.Lock() for model in grid.every_model}
-        self._uncollected: dict[Model, CallError] = {}
-
-    def send(self, model: Model, call: Call) -> Reply:
-        """The stored reply, else a new one."""
-        if call.key in self._in_jobs:
-            self._collect_earlier(model, call.key)
-        return self._noted(model, self.board.store.reply(call.key) or self.board.send(model, call))
-
-    def _collect_earlier(self, model: Model, key: str) -> None:
-        with self._collecting[model]:
-            if error := self._uncollected.get(model):
-                raise error
-            if not self.board.store.reply(key):
-                try:
-                    Batches(model, self.board, self.progress.say).collect_earlier(key)
-                except CallError as failure:
-                    self._uncollected[model] = failure
-                    raise
 
     def trials(self, cells: Sequence[Cell], meanwhile: Callable[[], object]) -> list[Trial]:
         """In the order of the cells and of their questions. `meanwhile` runs after the first."""
@@ -88,6 +51,8 @@ class Runner:
                 if meanwhile and self._done:
                     meanwhile()
                     meanwhile = None
+                for note in self.supply.store.notes:
+                    self.progress.say(f"Note: {note}")
                 for model, caller in list(self.board.callers.items()):
                     if caller.stopped_by:
                         self.progress.say(f"{model.name} stopped. {caller.stopped_by}")
@@ -98,7 +63,7 @@ class Runner:
         queue, lock = iter(jobs), threading.Lock()
 
         def worker() -> None:
-            while not self._fatal and not self.board.closing.is_set():
+            while self._goes_on:
                 with lock:
                     job = next(queue, None)
                 if job is None:
@@ -126,55 +91,20 @@ class Runner:
     def _lane(self, model: Model, cells: Sequence[Cell], trials: list[Trial]) -> None:
         schedule = Schedule(cells, self.grid.design, self.grid.spec.repeats)
         prefixes = SharedPrefixes(cells, self.grid.spec.repeats)
-        failed: dict[str, CallError] = {}
-        waiting: list[tuple[Job, Model, Call]] = []
-
-        awaited: dict[Job, set[str]] = {}
+        rounds = Rounds(self.supply, self.grid.batches)
 
         def work(job: Job) -> None:
-            deferred: list[tuple[Job, Model, Call]] = []
-            earlier = awaited.pop(job, None)
-            asked_keys: set[str] = set()
-
-            def send(asked: Model, call: Call) -> Reply:
-                asked_keys.add(call.key)
-                if self.grid.batches(asked) and not self.board.store.reply(call.key):
-                    if call.key in failed:
-                        raise failed[call.key]
-                    if earlier and earlier.isdisjoint(asked_keys):
-                        raise CallError(Fault.REQUEST, VARYING_PROMPT)  # It would never end.
-                    deferred.append((job, asked, call))
-                    raise Deferred
-                return self.send(asked, call)
-
-            trial = run_trial(job.cell, job.item, job.repeat, send, prefixes, self.began)
-            if deferred:
-                waiting.extend(deferred)
-                awaited[job] = {call.key for _, _, call in deferred}
-            else:
+            run = partial(self.examiner.trial, job.cell, job.item, job.repeat, prefixes=prefixes)
+            if trial := rounds.attempt(job, run):
                 trials.append(trial)
                 self._done[model.name] += 1
                 schedule.done(job, trial)
 
         self.each(schedule, model, work)
-        while waiting and not self._fatal and not self.board.closing.is_set():
-            waiting.sort(key=lambda entry: entry[0].unit)
-            failed |= self._send_batches(waiting)
-            again = dict.fromkeys(job for job, _, _ in waiting)
-            waiting.clear()
-            self.each(again, model, work)
+        while self._goes_on and (jobs := rounds.play()):
+            self.each(jobs, model, work)
         self.board.end(model)
 
-    def _send_batches(self, waiting: Sequence[tuple[Job, Model, Call]]) -> dict[str, CallError]:
-        calls: defaultdict[Model, dict[str, Call]] = defaultdict(dict)
-        for _, model, call in waiting:
-            calls[model][call.key] = call
-        failed: dict[str, CallError] = {}
-        for model, own in calls.items():
-            failed |= Batches(model, self.board, self.progress.say).answer(list(own.values()))
-        return failed
-
-    def _noted(self, model: Model, reply: Reply) -> Reply:
-        self.returned_ids[model].add(reply.model)
-        self.days.add(time.strftime("%Y-%m-%d", time.gmtime(reply.received)))
-        return reply
+    @property
+    def _goes_on(self) -> bool:
+        return not self._fatal and not self.board.closing.is_set()

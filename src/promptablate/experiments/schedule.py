@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from promptablate.analysis.design import Design
 from promptablate.analysis.order import asking_order
-from promptablate.analysis.trials import Trial
+from promptablate.core.design import Design
+from promptablate.core.question import Item
+from promptablate.core.trials import Trial
 from promptablate.experiments.cell import Cell
-from promptablate.tasks.question import Item
-from promptablate.tasks.task import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +21,6 @@ class Job:
     repeat: int
     # The unit's place in its task's order.
     unit: int
-
-
-def units_of(task: Task) -> list[tuple[str, ...]]:
-    """Question ids: a group's together, any other alone."""
-    units: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for item in task.items:
-        units[item.group, "" if item.group else item.question.id].append(item.question.id)
-    return [tuple(ids) for ids in units.values()]
 
 
 class Schedule:
@@ -65,7 +56,7 @@ class Schedule:
         if order is None:
             # Questions on the same documents go together, while a provider has those cached.
             together: defaultdict[object, list[tuple[str, ...]]] = defaultdict(list)
-            for unit in asking_order(units_of(task), self._design.seed):
+            for unit in asking_order(task.units, self._design.seed):
                 together[items[unit[0]].question.documents or unit[0]].append(unit)
             order = tuple(
                 tuple(id_ for unit in units for id_ in unit) for units in together.values()

@@ -5,15 +5,20 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from promptablate.models.spec import ModelSpec
+from promptablate.scoring.choose import grader_named
 from promptablate.strategies.spec import AblateSpec, StrategySpec
 from promptablate.tasks.spec import TaskSpec
+
+
+class GradedTaskSpec(TaskSpec):
+    _is_a_grader = field_validator("grader")(grader_named)
 
 
 class ExperimentSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     name: str = Field(default="", max_length=200)
-    tasks: list[TaskSpec] = Field(min_length=1)
+    tasks: list[GradedTaskSpec] = Field(min_length=1)
     models: list[ModelSpec] = Field(min_length=1)
     # Exactly one of these three says what is compared.
     strategies: list[StrategySpec] = Field(default_factory=list)

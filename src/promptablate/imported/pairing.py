@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from promptablate.errors import InputError
-from promptablate.imported.sheet import Row, clean, quoted
+from promptablate.core.errors import InputError
+from promptablate.imported.sheet import Record, clean, quoted
 from promptablate.imported.sides import Side
 
 # Keys get corrected. When more than this share of them differ, it is another test.
@@ -29,11 +29,12 @@ def pair(sides: Sequence[Side], ids_named: bool) -> tuple[list[Side], list[str]]
         notes += _unmatched(renamed[0], side)
     _check_groups(renamed)
     notes += _changed_questions(renamed, ids_named)
+    notes += _copies(renamed[0])
     return renamed, notes
 
 
 def _renamed(side: Side, names: dict[str, str]) -> Side:
-    def renamed(row: Row) -> Row:
+    def renamed(row: Record) -> Record:
         return replace(row, trial=replace(row.trial, **names))  # type: ignore[arg-type]
 
     return replace(side, sheets=[replace(s, rows=list(map(renamed, s.rows))) for s in side.sheets])
@@ -64,8 +65,21 @@ def _unmatched(baseline: Side, other: Side) -> Iterator[str]:
             )
 
 
+def _copies(baseline: Side) -> Iterator[str]:
+    """The file may hold only a stem that many questions share, so they are not merged."""
+    ids: defaultdict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for row in baseline.rows():
+        if row.identity and not (row.trial.identity or row.trial.group):
+            ids[row.trial.task, row.identity, row.trial.answer].add(row.trial.id)
+    if count := sum(len(alike) for alike in ids.values() if len(alike) > 1):
+        yield (
+            f"{count:,} questions have the same text as another, yet count as separate evidence. "
+            "If they are copies, name the text's column with --group."
+        )
+
+
 def _check_groups(sides: Sequence[Side]) -> None:
-    firsts: dict[tuple[str, str], Row] = {}
+    firsts: dict[tuple[str, str], Record] = {}
     for row in (row for side in sides for row in side.rows() if row.trial.group):
         first = firsts.setdefault((row.trial.task, row.trial.id), row)
         if first.trial.group != row.trial.group:
@@ -79,7 +93,7 @@ def _check_groups(sides: Sequence[Side]) -> None:
 
 def _changed_questions(sides: Sequence[Side], ids_named: bool) -> Iterator[str]:
     """Ids that are only positions, or another year's exam, would pair the wrong questions."""
-    firsts: dict[tuple[str, str, str], Row] = {}
+    firsts: dict[tuple[str, str, str], Record] = {}
     ids_of: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for sheet in (sheet for side in sides for sheet in side.sheets):
         counts: Counter[str] = Counter()
@@ -88,13 +102,13 @@ def _changed_questions(sides: Sequence[Side], ids_named: bool) -> Iterator[str]:
             task = (sheet.format, row.trial.task)
             first = firsts.setdefault((*task, row.trial.id), row)
             if first is row:
-                ids_of[*task, row.content].add(row.trial.id)
+                ids_of[*task, row.identity].add(row.trial.id)
                 continue
-            known = bool(row.content and first.content)
+            known = bool(row.identity and first.identity)
             counts["shared"] += 1
-            if known and row.content != first.content:
+            if known and row.identity != first.identity:
                 counts["reworded"] += 1
-                if others := ids_of.get((*task, row.content)):
+                if others := ids_of.get((*task, row.identity)):
                     raise InputError(
                         f"{row.place}: the question with the id {quoted([row.trial.id])} has the "
                         f"id {quoted(sorted(others), 1)} in the other results, so these ids would "

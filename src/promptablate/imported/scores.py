@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from unicodedata import normalize
 
-from promptablate.errors import InputError
-from promptablate.imported.sheet import Reading, Row, Sheet, find_column, quoted
+from promptablate.core.errors import InputError
+from promptablate.imported.sheet import Reading, Record, Sheet, find_column, quoted
 
 _RIGHT = "true|yes|y|correct|right|pass|passed|o|○|✓|✔|✅|정답|맞음|참"
 _WRONG = "false|no|n|incorrect|wrong|fail|failed|x|×|✗|✘|❌|오답|틀림|거짓"
@@ -70,7 +70,7 @@ def looks_unscaled(sheet: Sheet, column: str, score_range: tuple[float, float] |
     return bool(numbers) and min(numbers) >= 0 and 0 < max(numbers) <= 1
 
 
-def _score(row: Row, column: str, score_range: tuple[float, float] | None) -> float | None:
+def _score(row: Record, column: str, score_range: tuple[float, float] | None) -> float | None:
     if row.trial.outcome == "missing":
         return None
     text = normalize("NFKC", row.cells.get(column, "")).strip().casefold().replace("−", "-")
@@ -99,7 +99,7 @@ def _score(row: Row, column: str, score_range: tuple[float, float] | None) -> fl
     return min(1.0, max(0.0, score))
 
 
-def _holds_scores(rows: Sequence[Row], column: str) -> bool:
+def _holds_scores(rows: Sequence[Record], column: str) -> bool:
     """Whether this is a column of scores with a slip in it, and not one of other text."""
     texts = {row.cells.get(column, "").strip().casefold() for row in rows}
     return any(_WORDS.get(text) is not None or _NUMBER.fullmatch(text) for text in texts)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from promptablate.analysis.trials import Outcome, Trial
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.core.trials import Outcome, Trial
 from promptablate.imported.scores import choose_scores, looks_unscaled
-from promptablate.imported.sheet import Reading, Row, Sheet, clean, find_column, quoted
+from promptablate.imported.sheet import Reading, Record, Sheet, clean, find_column, quoted
 
 
 def score_sheet(sheet: Sheet, reading: Reading) -> Sheet:
@@ -22,7 +22,7 @@ def score_sheet(sheet: Sheet, reading: Reading) -> Sheet:
     if looks_unscaled(sheet, measure, reading.score_range):
         notes += (f"No score in {sheet.name} is above 1. Check that --range holds for it too.",)
 
-    rows: dict[tuple[str, str, str, str, int], Row] = {}
+    rows: dict[tuple[str, str, str, str, int], Record] = {}
     for row, score in zip(sheet.rows, scores, strict=True):
         parts = [clean(row.cells.get(column, "")) for column in ids]
         if not any(parts):
@@ -45,7 +45,7 @@ def score_sheet(sheet: Sheet, reading: Reading) -> Sheet:
                 "For two questions, name every column that tells them apart, as in "
                 "--id subject --id number. For repeats of one, number them in a column 'repeat'."
             )
-        rows[key] = Row(row.place, {}, trial, row.question, row.content)
+        rows[key] = Record(row.place, {}, trial, row.question, row.identity)
     return replace(
         sheet, rows=list(rows.values()), id=ids, scores=(measure,), group=group, notes=notes
     )

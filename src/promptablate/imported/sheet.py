@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from promptablate.analysis.trials import Trial
-from promptablate.errors import InputError, did_you_mean
-from promptablate.tasks.rows import column_key
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.core.identity import identity_of
+from promptablate.core.trials import Trial
+from promptablate.files.rows import column_key
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class Record:
     """One result. Its trial has no id, group or score until the sheet is scored."""
 
     place: str
@@ -45,8 +46,8 @@ class Row:
     cells: Mapping[str, str]
     trial: Trial
     question: str = ""
-    # What tells this question from others, whatever its id. Empty where the file doesn't say.
-    content: str = ""
+    # The identity of as much of the question as the file holds. Empty where it holds none.
+    identity: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Sheet:
     source: str
     # Keys and contents can be checked against each other only within one format.
     format: str
-    rows: Sequence[Row]
+    rows: Sequence[Record]
     # The columns to read unless the user names others. The score is one of `scores`.
     id: tuple[str, ...]
     scores: tuple[str, ...]
@@ -79,6 +80,10 @@ def unscored(**known: Any) -> Trial:
     blank: dict[str, Any] = dict.fromkeys(("task", "model", "strategy", "id"), "")
     blank.update({"repeat": 1, "outcome": "wrong", "score": None}, **known)
     return Trial(**blank)
+
+
+def known_by(content: str) -> str:
+    return identity_of(content) if content.strip() else ""
 
 
 def find_column(name: str, columns: Sequence[str], source: str, flag: str) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from promptablate.analysis.trials import Trial
-from promptablate.errors import InputError, did_you_mean
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.core.trials import Trial
+from promptablate.files.names import names_apart
 from promptablate.imported.formats import read_sheet, result_files
 from promptablate.imported.scoring import score_sheet
-from promptablate.imported.sheet import Reading, Row, Sheet, clean, quoted
+from promptablate.imported.sheet import Reading, Record, Sheet, clean, quoted
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Side:
     name: str
     sheets: Sequence[Sheet]
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Record]:
         return (row for sheet in self.sheets for row in sheet.rows)
 
     def names(self, field: str) -> list[str]:
@@ -77,7 +78,7 @@ def _as_repeats(sheets: Sequence[Sheet]) -> list[Sheet]:
     """Number each question's results from 1, across the files."""
     seen: Counter[tuple[str, ...]] = Counter()
 
-    def numbered(row: Row) -> Row:
+    def numbered(row: Record) -> Record:
         trial = row.trial
         key = (trial.task, trial.model, trial.strategy, trial.id)
         seen[key] += 1
@@ -102,11 +103,4 @@ def _names(paths: Sequence[Path]) -> list[str]:
         parts = [path.parts for path in whole]
     while len(parts) > 1 and len({each[-1] for each in parts}) == 1:
         parts = [each[:-1] for each in parts]
-
-    def name(own: tuple[str, ...]) -> str:
-        depth = 1
-        while sum(other[-depth:] == own[-depth:] for other in parts) > 1:
-            depth += 1
-        return clean("/".join(own[-depth:]))
-
-    return [name(each) for each in parts]
+    return [clean(name) for name in names_apart(parts)]

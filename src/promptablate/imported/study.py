@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from promptablate.analysis.design import Design
-from promptablate.analysis.study import ShownQuestion, Study, TaskRecord
-from promptablate.analysis.trials import trials_table
-from promptablate.errors import InputError, did_you_mean
+from promptablate.core.design import Design
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.core.study import ShownQuestion, Study, TaskRecord
+from promptablate.core.trials import trials_table
+from promptablate.imported.identities import identified
 from promptablate.imported.pairing import pair
 from promptablate.imported.sheet import Reading, Sheet, clean, quoted
 from promptablate.imported.sides import Side, read_sides
@@ -54,26 +55,14 @@ def build_study(
     baseline, *others = (side.name for side in sides)
     rows = [row for side in sides for row in side.rows()]
     questions: dict[str, dict[str, ShownQuestion]] = defaultdict(dict)
-    contents: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows:
         if row.question:
             questions[row.trial.task].setdefault(row.trial.id, ShownQuestion(row.question))
-        if content := row.content or row.trial.answer:
-            contents[row.trial.task].setdefault(row.trial.id, content)
-    # Two tasks that ask the same questions must not count them twice.
-    first_to_ask: dict[frozenset[tuple[str, str]], str] = {}
-    sources = {t: first_to_ask.setdefault(frozenset(c.items()), t) for t, c in contents.items()}
-    design = Design(
-        baseline,
-        alpha,
-        margin,
-        strategies=(baseline, *others),
-        same_questions={task: source for task, source in sources.items() if task != source},
-    )
+    design = Design(baseline, alpha, margin, strategies=(baseline, *others))
     return Study(
         name=name or f"{others[0] if len(others) == 1 else 'others'}-vs-{baseline}",
         design=design,
-        trials=trials_table([row.trial for row in rows]),
+        trials=trials_table(identified(rows)),
         tasks=tuple(TaskRecord(task, questions=shown) for task, shown in questions.items()),
         repeats=max(row.trial.repeat for row in rows),
         notes=tuple(dict.fromkeys([*notes, *pairing_notes])),

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_scalar
 
-from promptablate.analysis.design import Design
-from promptablate.analysis.study import Study
-from promptablate.errors import InputError
+from promptablate.core.design import Design
+from promptablate.core.errors import InputError
+from promptablate.core.study import Study
 from promptablate.imported.scoring import score_sheet
-from promptablate.imported.sheet import Reading, Row, Sheet, quoted, unscored
+from promptablate.imported.sheet import Reading, Record, Sheet, quoted, unscored
 from promptablate.imported.sides import Side
 from promptablate.imported.study import build_study
 
@@ -50,7 +50,7 @@ def study_from_scores(
     scored = []
     for label, column in zip(sides, columns, strict=True):
         rows = [
-            Row(
+            Record(
                 f"{label}[{id_}]",
                 {"id": id_, "score": score, "group": group_of.get(id_, "")},
                 _BLANK,

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from promptablate.models.call import Message, Request
+from promptablate.core.call import Message, Request
 from promptablate.models.tokens import estimated_input
 
 # Neither OpenAI nor Anthropic caches under 1,024 tokens. The estimate may be a little short.

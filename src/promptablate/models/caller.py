@@ -3,17 +3,19 @@
 import asyncio
 import random
 import time
+from contextlib import nullcontext
 from dataclasses import astuple, replace
 
-from promptablate.models.budget import Budget
+from promptablate.core.call import Call, Reply, Request, Usage
+from promptablate.core.errors import CallError, Fault
 from promptablate.models.caching import FirstGoesAhead
-from promptablate.models.call import CallError, Fault, Reply, Request, Usage
 from promptablate.models.faults import NoAnswer, Unreachable
+from promptablate.models.limits.budget import Budget
+from promptablate.models.limits.pace import Pace
+from promptablate.models.limits.slots import Slots
 from promptablate.models.model import Model
-from promptablate.models.pace import Pace
 from promptablate.models.prices import prices_of
-from promptablate.models.slots import Slots
-from promptablate.models.store import Call, Store
+from promptablate.store.replies import Store
 
 FIRST_WAIT_SECONDS = {Fault.PASSING: 0.25, Fault.RATE_LIMIT: 1.0}
 LONGEST_BACK_OFF_SECONDS = 32
@@ -37,7 +39,7 @@ class Caller:
     def __init__(self, model: Model, store: Store, slots: Slots, budget: Budget) -> None:
         self.model, self.store, self.slots, self.budget = model, store, slots, budget
         self.prices = prices_of(model)
-        self.provider = model.open()
+        self.client = model.connect()
         self.calls_made = 0
         self.in_flight: set[asyncio.Task[object]] = set()
         self.stopped_by: CallError | None = None
@@ -131,10 +133,7 @@ class Caller:
     async def _attempt(self, key: str, request: Request) -> Reply:
         if self.stopped_by:
             raise CallError(Fault.MODEL, str(self.stopped_by))
-        if self.model.provider == "local":
-            # It shares prefixes within a batch, which holding calls back would break up.
-            return await self._send(key, request)
-        async with self._prefixes.turn(request):
+        async with self._prefixes.turn(request) if self.model.warms_cache else nullcontext():
             return await self._send(key, request)
 
     async def _send(self, key: str, request: Request) -> Reply:
@@ -173,7 +172,7 @@ class Caller:
         self.in_flight.add(task)
         sent = time.monotonic()
         try:
-            return arrived(await self.provider.complete(request), time.monotonic() - sent)
+            return arrived(await self.client.complete(request), time.monotonic() - sent)
         except CallError:
             if self.stopped_by:
                 raise CallError(Fault.MODEL, str(self.stopped_by)) from None

@@ -2,29 +2,39 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import dspy
 from dspy import lm15
 from dspy.utils.callback import BaseCallback
 
-from promptablate.errors import InputError
-from promptablate.models.call import Message, Reply, Request
+from promptablate.core.call import Call, Message, Reply, Request
+from promptablate.core.errors import CallError, Fault, InputError, StoreError
+from promptablate.models.breakout import Breakout, Stopped
 from promptablate.models.model import Model
-from promptablate.models.store import Call, call_key
+from promptablate.store.packing import call_key
 
 # Returns a call's reply, from the store or from the model.
 Send = Callable[[Model, Call], Reply]
 # DSPy's default makes a second, paid call in JSON whenever it cannot parse a reply.
 ADAPTER = dspy.XMLAdapter(use_json_adapter_fallback=False)
 SEEDS_PER_REPEAT = 1000
+# For one question. A vote of 256 fits, and a module that asks until it likes the reply ends.
+MOST_CALLS = 300
+TOO_MANY_CALLS = (
+    f"The module made {MOST_CALLS} calls for one question, which is the limit. "
+    "Give its loop an end."
+)
+T = TypeVar("T")
 
 
 class Engine:
-    """Makes, and remembers, the calls of one trial or one optimizer."""
+    """Makes, and remembers, the calls of one trial or one optimizer.
+
+    A `limited` one stops the program that it runs after `MOST_CALLS`, or after a call has failed.
+    """
 
     def __init__(
         self,
@@ -33,13 +43,15 @@ class Engine:
         repeat: int = 1,
         documents: tuple[str, ...] = (),
         shared_prefix: Callable[[tuple[Message, ...]], int] = lambda _: 0,
+        limited: bool = False,
     ) -> None:
         self.model = model
-        self.replies: list[tuple[str, Reply]] = []
+        self.calls: list[tuple[str, Reply]] = []
         # Kept because a module or an optimizer may swallow the error and carry on.
         self.failure: Exception | None = None
         self._send, self._repeat, self._documents = send, repeat, documents
-        self._shared_prefix = shared_prefix
+        self._shared_prefix, self._limited, self._asked = shared_prefix, limited, 0
+        self._breakout = Breakout()
         self._sent: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -52,23 +64,32 @@ class Engine:
             self.model.id, temperature=temperature, engine=self, cache=False, num_retries=0
         )
 
-    @contextmanager
-    def in_use(self, guard: str = "") -> Iterator[None]:
+    def run(self, program: Callable[[], T], guard: str = "") -> T:
         """`guard` names a user's module, which must then call no other model."""
         callbacks = [*dspy.settings.callbacks, *([_OnlyOurModel(self)] if guard else [])]
         try:
             with dspy.context(
                 lm=self.lm(), adapter=ADAPTER, disable_history=True, trace=[], callbacks=callbacks
             ):
-                yield
+                return self._breakout.run(program) if guard else program()
+        except Stopped:
+            raise CallError(Fault.REQUEST, self.why_it_failed()) from None
         except _OtherModel:
             raise InputError(
                 f"{guard} calls a model of its own, whose calls would be neither stored nor "
                 "compared. Remove it: the experiment gives each model in turn."
             ) from None
 
+    def why_it_failed(self) -> str:
+        """Empty if no call did. A failing store is raised, as no more calls may be paid for."""
+        if isinstance(self.failure, StoreError):
+            raise self.failure
+        if isinstance(self.failure, CallError | None):
+            return str(self.failure or "")
+        return f"{type(self.failure).__name__}: {self.failure}"
+
     def complete(self, request: Any) -> Any:
-        """DSPy's side. What a module sets for a call overrides the model's setting."""
+        """DSPy's side. These settings of a module's call take the place of the model's."""
         turns = [Message(_role(turn.role), _text(turn.parts)) for turn in request.messages]
         system = [Message("system", _text(request.system))] if request.system else []
         config = request.config
@@ -94,8 +115,7 @@ class Engine:
         )
 
     def ask(self, *messages: Message, **settings: Any) -> Reply:
-        if self.failure:
-            raise self.failure
+        self._check_it_may_ask()
         spec = self.model.spec
         request = Request(
             messages, spec.temperature, spec.max_tokens, spec.top_p, spec.seed, (), spec.reasoning
@@ -106,8 +126,18 @@ class Engine:
         except Exception as error:
             self.failure = self.failure or error
             raise
-        self.replies.append((call.key, reply))
+        self.calls.append((call.key, reply))
         return reply
+
+    def _check_it_may_ask(self) -> None:
+        with self._lock:
+            self._asked += 1
+            if self._limited and self._asked > MOST_CALLS:
+                self.failure = self.failure or CallError(Fault.REQUEST, TOO_MANY_CALLS)
+        if self.failure and not self._limited:
+            raise self.failure
+        if self.failure:
+            self._breakout.stop()  # The trial is missing whatever the module does next.
 
     def _call(self, request: Request) -> Call:
         first = call_key(self.model.identity, request, self._repeat, 0)
@@ -115,12 +145,14 @@ class Engine:
             before = self._sent[first]
             self._sent[first] += 1
         key = call_key(self.model.identity, request, self._repeat, before) if before else first
+        former = self.model.former_identity
+        former_key = former and call_key(former, request, self._repeat, before)
         seed = request.seed
         if seed is not None:
             # With one seed, repeats and votes would be copies of one reply.
             seed = (seed + SEEDS_PER_REPEAT * (self._repeat - 1) + before) % 2**31
         sent = replace(request, seed=seed, shared_prefix=self._shared_prefix(request.messages))
-        return Call(key, sent, self._documents)
+        return Call(key, sent, self._documents, former_key)
 
 
 class _OtherModel(BaseException):

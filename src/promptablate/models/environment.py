@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 # The SDKs add these to every request, whatever its address. A gateway's key may be among them.
 ACCOUNT_VARIABLES = (

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 
-from promptablate.models.call import CallError, Fault
+from promptablate.core.errors import CallError, Fault
 from promptablate.models.model import Model
 
 # Providers report these under 400 or 429, which otherwise concern one request or one moment.

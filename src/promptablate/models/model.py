@@ -1,79 +1,58 @@
-"""A model ready to be called: its provider, address, key and settings."""
+"""A model ready to be called. Each provider is a subclass, in a file of its own."""
 
 import os
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from importlib.util import find_spec
+from typing import ClassVar, Self
 from urllib.parse import urlsplit
 
-from promptablate.errors import InputError, did_you_mean
-from promptablate.models.call import Provider
-from promptablate.models.environment import account_hidden
+from promptablate.core.call import Reply
+from promptablate.core.errors import InputError
+from promptablate.models.client import BatchApi, Client
 from promptablate.models.spec import ModelSpec
 
 
-@dataclass(frozen=True)
-class Service:
-    address: str
-    address_env: str = ""
-    key_env: str = ""
-    # Its name in genai-prices. Empty where calls are free.
-    price_list: str = ""
-    most_at_once: int = 64
-    has_batches: bool = False
-    has_seed: bool = True
-
-
-SERVICES = {
-    "openai": Service(
-        "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", "openai", has_batches=True
-    ),
-    "anthropic": Service(
-        "https://api.anthropic.com",
-        "ANTHROPIC_BASE_URL",
-        "ANTHROPIC_API_KEY",
-        "anthropic",
-        has_batches=True,
-        has_seed=False,
-    ),
-    "deepseek": Service(
-        "https://api.deepseek.com", "", "DEEPSEEK_API_KEY", "deepseek", has_seed=False
-    ),
-    "gemini": Service(
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        "",
-        "GEMINI_API_KEY",
-        "google",
-        has_seed=False,
-    ),
-    # Ollama answers few calls at once, and the time in its queue counts against the time-out.
-    "ollama": Service("http://127.0.0.1:11434", "OLLAMA_HOST", most_at_once=4),
-    "local": Service(""),
-}
-
-
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(ABC):
     name: str
+    # As in `provider/id`. Only a stored reply's key reads it: all else asks what it can do.
     provider: str
-    # What the provider calls it.
     id: str
     spec: ModelSpec
 
-    @property
-    def service(self) -> Service:
-        return SERVICES[self.provider]
+    own_address: ClassVar[str] = ""
+    address_env: ClassVar[str] = ""
+    own_key_env: ClassVar[str] = ""
+    # Its name in genai-prices. Empty where calls are free.
+    price_list: ClassVar[str] = ""
+    # Where no concurrency is set, calls at once rise from the first number to the second.
+    at_once: ClassVar[tuple[int, int]] = (16, 64)
+    # One call must fill its prompt cache before others can read it.
+    warms_cache: ClassVar[bool] = True
+    batch_api: ClassVar[type[BatchApi] | None] = None
+    # The packages whose versions a report names.
+    libraries: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def connect(self) -> Client:
+        """Imports the SDK. Each takes a second, so only those in use are loaded."""
+
+    def problem(self) -> str | None:
+        """What is wrong with its settings, and the fix."""
+        if not _is_web_address(self.address):
+            source = "base_url" if self.spec.base_url else self.address_env
+            return f"{source} must look like http://127.0.0.1:8000/v1."
+        return None
+
+    def with_defaults(self) -> Self:
+        """With the settings that the provider cannot do without."""
+        return self
 
     @property
     def address(self) -> str:
-        service = self.service
-        address = self.spec.base_url or os.environ.get(service.address_env) or service.address
-        address = address.strip().rstrip("/")
-        if self.provider == "ollama" and "://" not in address:
-            # OLLAMA_HOST may leave out the scheme and the port.
-            address = f"http://{address}" + ("" if re.search(r":\d+$", address) else ":11434")
-        # These two clients add their own paths, which users often copy in.
-        return address.removesuffix("/v1") if self.provider in ("ollama", "anthropic") else address
+        address = self.spec.base_url or os.environ.get(self.address_env) or self.own_address
+        return address.strip().rstrip("/")
 
     @property
     def endpoint(self) -> str:
@@ -84,20 +63,26 @@ class Model:
     @property
     def identity(self) -> str:
         """What a stored reply's key holds of the model, beside the request's own settings."""
-        parts = [self.provider, self.endpoint if self.address else "", self.id]
-        if self.provider == "ollama" and self.spec.context:
-            parts.append(str(self.spec.context))  # It is sent, and can cut a reply off.
-        return " ".join(parts)
+        return " ".join((self.provider, self.endpoint if self.address else "", self.id))
+
+    @property
+    def former_identity(self) -> str:
+        """What earlier releases had in its place, if that was something else."""
+        return ""
+
+    def gave(self, reply: Reply) -> bool:
+        """Whether a reply that is stored under `former_identity` is this model's."""
+        return False
 
     @property
     def key_env(self) -> str:
         """A provider's key goes only to its own address, unless the file names the variable."""
-        return self.spec.api_key_env or (self.service.key_env if self.at_own_address else "")
+        return self.spec.api_key_env or (self.own_key_env if self.at_own_address else "")
 
     @property
     def at_own_address(self) -> bool:
         """The provider's, or the one that the environment puts in its place."""
-        return self.spec.base_url.rstrip("/") in ("", self.service.address)
+        return self.spec.base_url.rstrip("/") in ("", self.own_address)
 
     @property
     def api_key(self) -> str:
@@ -124,11 +109,6 @@ class Model:
 
     def check_ready(self) -> None:
         """Raises `InputError` if no call could succeed."""
-        if self.provider == "local" and not (find_spec("torch") and find_spec("transformers")):
-            raise InputError(
-                f"Model {self.name} runs in this process, which needs the 'local' extra. "
-                "In promptablate's folder, run: pip install '.[local]'"
-            )
         if self.key_env and not self.api_key:
             raise InputError(
                 f"Model {self.name} needs an API key. Set {self.key_env} in the environment, or "
@@ -138,60 +118,6 @@ class Model:
             raise InputError(
                 f"{self.key_env} holds a space or a character that no API key has. Copy it again."
             )
-
-    def open(self) -> Provider:
-        is_own_account = self.at_own_address and self.provider in ("openai", "anthropic")
-        with account_hidden(not is_own_account):
-            return self._provider()
-
-    def _provider(self) -> Provider:
-        """Each SDK takes a second to import, so only those in use are."""
-        if self.provider == "local":
-            from promptablate.models.local import LocalProvider
-
-            return LocalProvider(self.id)
-        if self.provider == "anthropic":
-            from promptablate.models.anthropic_api import AnthropicProvider
-
-            return AnthropicProvider(self)
-        if self.provider == "ollama":
-            from promptablate.models.ollama_api import OllamaProvider
-
-            return OllamaProvider(self)
-        from promptablate.models.openai_api import OpenAIProvider
-
-        return OpenAIProvider(self)
-
-
-def resolve_model(spec: ModelSpec, place: str) -> Model:
-    from promptablate.models.reasoning import with_checked_settings
-
-    provider, _, model_id = spec.model.strip().partition("/")
-    if not model_id:
-        raise InputError(
-            f"{place}: write the model as provider/name, such as openai/{spec.model}. "
-            f"The providers are {', '.join(SERVICES)}."
-        )
-    if provider.lower() not in SERVICES:
-        raise InputError(
-            f"{place}: there is no provider '{provider}'. {did_you_mean(provider, SERVICES)} "
-            "For another server, write openai/<its model> with base_url."
-        )
-    if spec.api_key_env and not re.fullmatch(
-        r"[A-Za-z_]\w{0,34}|[A-Z_][A-Z0-9_]*", spec.api_key_env
-    ):
-        raise InputError(
-            f"{place}: api_key_env is the name of a variable, such as MY_KEY, not the key itself."
-        )
-    model = Model(spec.name or spec.model.strip(), provider.lower(), model_id, spec)
-    if model.provider == "local" and spec.base_url:
-        raise InputError(f"{place}: a local/ model has no base_url. For a server, write openai/.")
-    if model.provider != "local" and not _is_web_address(model.address):
-        source = "base_url" if spec.base_url else model.service.address_env
-        raise InputError(f"{place}: {source} must look like http://127.0.0.1:8000/v1.")
-    if spec.batch and not model.service.has_batches:
-        raise InputError(f"{place}: only openai/ and anthropic/ have a batch API. Remove 'batch'.")
-    return with_checked_settings(model, place)
 
 
 def _is_web_address(address: str) -> bool:

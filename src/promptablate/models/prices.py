@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from promptablate.models.call import Reply, Request, Usage
+from promptablate.core.call import Reply, Request, Usage
 from promptablate.models.model import Model
 from promptablate.models.tokens import most_input
 
@@ -57,7 +57,7 @@ class Prices:
                 + usage.output_tokens * price.output
             )
             return share * millionths / 1e6
-        if not self._model.service.price_list:
+        if not self._model.price_list:
             return 0.0
         if self._listed is None:
             return None
@@ -77,7 +77,7 @@ class Prices:
 
     @cached_property
     def _listed(self) -> "tuple[Provider, ModelInfo] | None":
-        if not (price_list := self._model.service.price_list):
+        if not (price_list := self._model.price_list):
             return None
         import genai_prices
 

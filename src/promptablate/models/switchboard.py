@@ -6,16 +6,15 @@ from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from promptablate.models.budget import Budget
-from promptablate.models.call import CallError, Fault, Reply
+from promptablate.core.call import Call, Reply
+from promptablate.core.errors import CallError, Fault
 from promptablate.models.caller import Caller
+from promptablate.models.limits.budget import Budget
+from promptablate.models.limits.slots import Slots
 from promptablate.models.model import Model
-from promptablate.models.slots import Slots
-from promptablate.models.store import Call, Store
+from promptablate.store.replies import Store
 
 T = TypeVar("T")
-# Where no concurrency is set, an endpoint starts with this many calls at once.
-FIRST_SLOTS = 16
 # After Ctrl-C, how long the calls in flight get to arrive and be stored.
 GRACE_SECONDS = 2
 
@@ -92,7 +91,7 @@ class Switchboard:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         for caller in callers:
-            await caller.provider.close()
+            await caller.client.close()
 
 
 def _stopped() -> CallError:
@@ -104,5 +103,4 @@ def _slots(model: Model, models: Sequence[Model]) -> Slots:
     stated = [m.spec.concurrency for m in models if m.endpoint == model.endpoint]
     if limit := min(filter(None, stated), default=0):
         return Slots(limit, limit)
-    most = model.service.most_at_once
-    return Slots(most if model.provider == "local" else min(FIRST_SLOTS, most), most)
+    return Slots(*model.at_once)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from promptablate.models.call import Message
+from promptablate.core.call import Message
 
 PER_MESSAGE = 4
 

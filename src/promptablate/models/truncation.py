@@ -1,6 +1,7 @@
 """Ollama answers 200 to a prompt that is too long, having dropped part of it."""
 
-from promptablate.models.call import CallError, Fault, Reply, Request
+from promptablate.core.call import Reply, Request
+from promptablate.core.errors import CallError, Fault
 from promptablate.models.tokens import estimated_input
 
 SMALLEST_CONTEXT = 2048

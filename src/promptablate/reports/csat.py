@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 
-from promptablate.analysis.study import Study, TaskRecord
-from promptablate.reports.paths import file_name, plain_file_name
-from promptablate.reports.spreadsheet import csv_file
+from promptablate.core.study import Study, TaskRecord
+from promptablate.files.names import file_name, plain_file_name
+from promptablate.files.spreadsheet import csv_file
 from promptablate.reports.subject import CELL
 
 _HEADER = ("problem", "answer", "model_answer", "model_reasoning", "correct")

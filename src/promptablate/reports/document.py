@@ -6,7 +6,7 @@ Every string here is plain text. Each writer escapes it for its own format.
 from dataclasses import dataclass
 from typing import Literal
 
-from promptablate.analysis.results import Verdict
+from promptablate.core.results import Verdict
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     cells: tuple[str, ...]
     # A title, such as a task and a model, that neighbouring rows share.
     group: str = ""
@@ -52,7 +52,7 @@ class Table:
     # The stem of its files.
     name: str
     columns: tuple[Column, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[TableRow, ...]
     caption: str = ""
     footnote: str = ""
 
@@ -92,7 +92,7 @@ class Diff:
 
 
 @dataclass(frozen=True)
-class Side:
+class ShownReply:
     """One strategy's reply to a question that flipped."""
 
     strategy: str
@@ -111,8 +111,8 @@ class Flip:
     passage: str
     choices: tuple[str, ...]
     answer: str
-    baseline: Side
-    other: Side
+    baseline: ShownReply
+    other: ShownReply
 
 
 @dataclass(frozen=True)

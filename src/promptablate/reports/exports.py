@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from promptablate.analysis.results import Analysis
-from promptablate.analysis.study import Study
-from promptablate.reports.spreadsheet import csv_file
+from promptablate.core.results import Analysis
+from promptablate.core.study import Study
+from promptablate.files.spreadsheet import csv_file
 
 
 def results_json(analysis: Analysis) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from promptablate.analysis.study import OptimizerRecord
+from promptablate.analysis.sharing import spending
+from promptablate.core.study import OptimizerRecord
+from promptablate.reports.phrasing import dollars, sentences, signed
 from promptablate.reports.subject import Subject, cell_key
-from promptablate.reports.wording import dollars, sentences, signed
 
 _MOST_OPTIMIZERS = 4
 
@@ -65,23 +66,16 @@ def _missing(subject: Subject) -> str:
 
 def _what_to_buy(subject: Subject) -> str:
     advice = {row.buy for row in subject.analysis.noise}
-    unsettled = any(row.verdict == "unclear" for row in subject.headline)
+    unsettled = any(row.questions_needed for row in subject.headline)
     return subject.say(f"fact.buy_{advice.pop()}") if unsettled and len(advice) == 1 else ""
 
 
 def _usage(subject: Subject) -> Iterator[str]:
-    say, trials, optimizers = subject.say, subject.study.trials, subject.study.optimizers
-    if calls := int(trials["calls"].sum()):
-        cost = float(trials["cost"].sum())
-        unpriced = trials.loc[trials["calls"] > 0, "cost"].isna().any()
-        key = "usage" if not cost else "cost_at_least" if unpriced else "cost"
-        tokens = int(trials["input_tokens"].sum() + trials["output_tokens"].sum())
-        yield say(f"fact.{key}", calls=calls, tokens=tokens, cost=dollars(cost))
-    if calls := int(trials["judge_calls"].sum()):
-        costs = trials.loc[trials["judge_calls"] > 0, "judge_cost"]
-        known = None if costs.isna().any() else float(costs.sum())
-        yield say("fact.judge", calls=calls, cost=_with_cost(subject, known))
-    if calls := sum(record.calls for record in optimizers):
-        priced = all(record.cost is not None or not record.calls for record in optimizers)
-        known = sum(record.cost or 0 for record in optimizers) if priced else None
-        yield say("fact.optimizing", calls=calls, cost=_with_cost(subject, known))
+    for purpose, spent in sorted(spending(subject.study).items()):
+        if spent.calls and purpose == "asking":
+            key = "usage" if not spent.cost else "cost_at_least" if spent.unpriced else "cost"
+            cost = dollars(spent.cost)
+            yield subject.say(f"fact.{key}", calls=spent.calls, tokens=spent.tokens, cost=cost)
+        elif spent.calls:
+            cost = _with_cost(subject, None if spent.unpriced else spent.cost)
+            yield subject.say(f"fact.{purpose}", calls=spent.calls, cost=cost)

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from promptablate.analysis.results import Comparison, Effect, Estimate, Part, Pooled, Score, Verdict
+from promptablate.core.results import (
+    Comparison,
+    Effect,
+    Estimate,
+    PartWorth,
+    Pooled,
+    Score,
+    Verdict,
+)
 from promptablate.reports.document import Paragraph
+from promptablate.reports.phrasing import p_value, percent, points, sentences, signed
 from promptablate.reports.subject import Subject, kind_of, trial_tokens
 from promptablate.reports.text import opening_words
-from promptablate.reports.wording import p_value, percent, points, sentences, signed
 
 _MOST_FINDINGS = 12
 # Past this many unclear rows, the first is spelt out and the others are brief.
@@ -39,7 +47,7 @@ def findings(subject: Subject) -> tuple[Paragraph, ...]:
         for row in _ranked(subject.headline)
         if kind_of(row) != "interaction" or row.verdict in ("better", "worse")
     ]
-    unclear = [row for row in rows if row.verdict == "unclear"]
+    unclear = [row for row in rows if row.verdict == "unclear" and not row.same_prompt]
     brief = unclear[1:] if len(unclear) > _MOST_SPELT_OUT else []
     found = [_finding(subject, row, row in brief) for row in rows[:_MOST_FINDINGS]]
     if len(rows) > len(found):
@@ -56,7 +64,7 @@ def _ranked(rows: Sequence[Estimate]) -> list[Estimate]:
 
 
 def _name(subject: Subject, row: Estimate) -> str:
-    if isinstance(row, Part):
+    if isinstance(row, PartWorth):
         # A part is described as "name: its text", and its strategy is named after it.
         name = row.part.partition(": ")[0]
         long = len(row.part) > _LONGEST_PART and row.strategy.endswith(name)
@@ -88,7 +96,9 @@ def _scores_alone(subject: Subject) -> Iterator[str]:
 
 def _tally(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
     say = subject.say
-    better, worse, unclear, equivalent = ([r for r in rows if r.verdict == v] for v in _ORDER)
+    same = [row for row in rows if row.same_prompt]
+    compared = [row for row in rows if not row.same_prompt]
+    better, worse, unclear, equivalent = ([r for r in compared if r.verdict == v] for v in _ORDER)
 
     def about(key: str, group: Sequence[Estimate]) -> str:
         return say(
@@ -113,6 +123,8 @@ def _tally(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
         yield say("summary.all_unclear", n=len(rows))
     elif unclear:
         yield about("unclear", unclear)
+    if same:
+        yield about("same_prompt", same)
 
 
 def _warnings(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
@@ -130,6 +142,8 @@ def _warnings(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
 
 def _finding(subject: Subject, row: Estimate, brief: bool) -> Paragraph:
     lead = subject.say("finding.lead", name=_name(subject, row), verdict=subject.verdict(row))
+    if row.same_prompt:
+        return Paragraph(subject.say("finding.same_prompt"), lead, row.verdict)
     said = [*_size(subject, row, brief), *_caveats(subject, row)]
     if row.left_out and row.gain is not None:
         said.append(subject.say("finding.left_out", n=row.left_out))
@@ -177,7 +191,7 @@ def _from_to(subject: Subject, row: Estimate) -> str:
     return subject.say("finding.from_to", before=percent(before.score), after=percent(after.score))
 
 
-def _cells(subject: Subject, row: Comparison | Pooled | Part, strategy: str) -> list[Score]:
+def _cells(subject: Subject, row: Comparison | Pooled | PartWorth, strategy: str) -> list[Score]:
     if isinstance(row, Comparison):
         score = subject.scores.get((row.task, row.model, strategy))
         return [score] if score else []
@@ -192,12 +206,12 @@ def _caveats(subject: Subject, row: Estimate) -> Iterator[str]:
         cause = say(f"cause.{caveat}")
         if caveat == "missing":
             yield say("finding.missing")
-        elif caveat in _FORMAT_CAUSES and isinstance(row, Comparison | Pooled | Part):
+        elif caveat in _FORMAT_CAUSES and isinstance(row, Comparison | Pooled | PartWorth):
             own, other = (
                 sum(getattr(score, caveat) for score in _cells(subject, row, strategy))
                 for strategy in (row.strategy, subject.baseline)
             )
-            key = "finding.format_part" if isinstance(row, Part) else "finding.format"
+            key = "finding.format_part" if isinstance(row, PartWorth) else "finding.format"
             yield say(key, cause=cause, strategy=row.strategy, own=own, other=other)
         elif caveat in _FORMAT_CAUSES:
             count = sum(getattr(score, caveat) for score in subject.analysis.scores)
@@ -218,7 +232,7 @@ def _spread(subject: Subject, row: Pooled) -> Iterator[str]:
 
 
 def _price(subject: Subject, row: Estimate) -> str:
-    if isinstance(row, Part):
+    if isinstance(row, PartWorth):
         return subject.say("finding.part_tokens", n=round(row.tokens)) if row.tokens >= 1 else ""
     if not isinstance(row, Comparison | Pooled):
         return ""

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from promptablate.analysis.study import ShownQuestion
-from promptablate.reports.document import Flip, Side
+from promptablate.core.study import ShownQuestion
+from promptablate.reports.document import Flip, ShownReply
+from promptablate.reports.phrasing import percent
 from promptablate.reports.subject import CELL, CellKey, Subject, cell_key
 from promptablate.reports.text import clipped, shortened
-from promptablate.reports.wording import percent
 
 # These bound the page's size, whatever the study's.
 MOST_FLIPS = 300
@@ -69,7 +69,7 @@ def _flip(
     say, win = subject.say, pair.mean > pair.mean_baseline
     question = question or ShownQuestion("")
 
-    def side(row: int, mean: float, repeats: int) -> Side:
+    def side(row: int, mean: float, repeats: int) -> ShownReply:
         strategy, outcome, read, reply, score = (
             trials.at[row, name] for name in ("strategy", "outcome", "read", "reply", "score")
         )
@@ -79,7 +79,7 @@ def _flip(
             say("flips.mean", score=percent(mean), n=repeats) * (repeats > 1),
         ]
         text = clipped(str(reply), _LONGEST_TEXT, say) or say("flips.empty") * has_replies
-        return Side(
+        return ShownReply(
             str(strategy), say(f"outcome.{outcome!s}"), " · ".join(filter(None, details)), text
         )
 

@@ -1,25 +1,16 @@
-"""Put files in place so that a crash or a second process never leaves half of one."""
+"""Replace a report's files, and no others."""
 
-import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
+from promptablate.files.atomic import write_atomically
+
 # The files of the last report, one a line. Nothing that it does not name is ever deleted.
 _MANIFEST = ".report-files"
 _LOCK = ".report-lock"
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def replace_report(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import replace
 
-from promptablate.analysis.study import Study
+from promptablate.core.study import Study
 from promptablate.reports.subject import cell_key
 
 # A choice or a number stays. A longer answer may be a piece of the question.

@@ -15,8 +15,8 @@ from promptablate.reports.document import (
     Paragraph,
     Table,
 )
+from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.text import one_line, printable
-from promptablate.reports.wording import Wording
 
 # Markup, maths, bare links and emoji codes.
 _SPECIAL = re.compile(r"[\\`*_\[\]|$#]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -28,7 +28,7 @@ _LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=[ -]|$)")
 _TEMPLATE_TAG = re.compile(r"\{[{%]")
 
 
-def markdown(document: Document, say: Wording) -> str:
+def markdown(document: Document, say: Phrasing) -> str:
     parts = [f"# {escape(document.title)}", escape(document.subtitle)]
     parts += [_block(block, say) for block in document.blocks]
     return "\n\n".join(parts) + "\n"
@@ -43,7 +43,7 @@ def escape(text: str) -> str:
     return _LIST_MARKER.sub(r"\1\\\2", text)
 
 
-def _block(block: Block, say: Wording) -> str:
+def _block(block: Block, say: Phrasing) -> str:
     match block:
         case Heading():
             return f"{'#' * block.level} {escape(block.text)}"

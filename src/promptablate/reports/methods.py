@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 
-from promptablate.analysis.study import TaskRecord
-from promptablate.reports.document import Block, Bullets, Column, Paragraph, Row, Table
+from promptablate.core.study import TaskRecord
+from promptablate.reports.document import Block, Bullets, Column, Paragraph, Table, TableRow
+from promptablate.reports.phrasing import sentences
 from promptablate.reports.subject import Subject
-from promptablate.reports.wording import sentences
 
 
 def methods(subject: Subject) -> Paragraph:
@@ -91,4 +91,4 @@ def _table(
 ) -> Table:
     filled = [index for index in range(len(keys)) if any(row[index] for row in rows)]
     columns = tuple(Column(subject.say(f"column.{keys[index]}"), numeric=False) for index in filled)
-    return Table(name, columns, tuple(Row(tuple(row[i] for i in filled)) for row in rows))
+    return Table(name, columns, tuple(TableRow(tuple(row[i] for i in filled)) for row in rows))

@@ -22,8 +22,8 @@ from promptablate.reports.findings import findings, summary
 from promptablate.reports.flips import flips
 from promptablate.reports.methods import methods, provenance
 from promptablate.reports.notes import translated
+from promptablate.reports.phrasing import sentences
 from promptablate.reports.subject import Subject
-from promptablate.reports.wording import sentences
 
 _MOST_ROWS = 400
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 
-from promptablate.analysis.study import CellRecord
+from promptablate.core.study import CellRecord
 from promptablate.reports.document import Block, Diff, DiffLine, Listing, Paragraph
+from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.subject import Subject, cell_key
 from promptablate.reports.text import clipped
-from promptablate.reports.wording import Wording
 
 _MOST_PROMPTS = 40
 _LONGEST_PROMPT = 24_000
@@ -84,7 +84,7 @@ def _say_if_cut(subject: Subject, prompts: Sequence[object]) -> Iterator[Paragra
         yield Paragraph(subject.say("word.first_prompts", **counts), aside=True)
 
 
-def diff_lines(old: str, new: str, say: Wording) -> tuple[DiffLine, ...]:
+def diff_lines(old: str, new: str, say: Phrasing) -> tuple[DiffLine, ...]:
     """The changed lines, with a little of what surrounds them."""
     before, after = old.split("\n"), new.split("\n")
     lines: list[DiffLine] = []

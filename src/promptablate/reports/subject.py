@@ -5,19 +5,19 @@ from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from promptablate.analysis.betting import METHOD
-from promptablate.analysis.results import (
+from promptablate.core.results import (
     Analysis,
     Comparison,
     Effect,
     Estimate,
     ModelComparison,
-    Part,
+    PartWorth,
     Pooled,
     Score,
 )
-from promptablate.analysis.study import Study
+from promptablate.core.study import Study
+from promptablate.reports.phrasing import Phrasing, setting
 from promptablate.reports.text import opening_words
-from promptablate.reports.wording import Wording, setting
 
 Kind = Literal["strategy", "factor", "interaction", "part"]
 CellKey = tuple[str, str, str]
@@ -40,7 +40,7 @@ def cell_key(row: InCell) -> CellKey:
 def kind_of(row: Estimate) -> Kind:
     if isinstance(row, Effect):
         return "factor" if len(row.factors) == 1 else "interaction"
-    return "part" if isinstance(row, Part) else "strategy"
+    return "part" if isinstance(row, PartWorth) else "strategy"
 
 
 def trial_tokens(score: Score) -> float:
@@ -51,7 +51,7 @@ def trial_tokens(score: Score) -> float:
 class Subject:
     study: Study
     analysis: Analysis
-    say: Wording
+    say: Phrasing
 
     @property
     def baseline(self) -> str:
@@ -111,9 +111,11 @@ class Subject:
 
     @cached_property
     def questions(self) -> int:
-        same, trials = self.study.design.same_questions, self.study.trials
-        asked = trials[["task", "id"]].drop_duplicates().itertuples(index=False)
-        return len({(same.get(task, task), id_) for task, id_ in asked})
+        """One that two tasks ask counts once."""
+        asked = self.study.trials.groupby(["task", "id"], as_index=False)["identity"].first()
+        known = asked[asked["identity"] != ""]
+        copies = known.groupby(["identity", "task"]).size().groupby("identity").max()
+        return len(asked) - len(known) + int(copies.sum())
 
     @cached_property
     def up_to(self) -> str:
@@ -155,7 +157,7 @@ class Subject:
         """What a row of estimates is called in a table or a figure."""
         if isinstance(row, Effect):
             return " × ".join(row.factors)
-        if isinstance(row, Part):
+        if isinstance(row, PartWorth):
             return opening_words(row.part, 72)
         if isinstance(row, ModelComparison):
             return f"{row.model} − {row.other}"
@@ -163,7 +165,11 @@ class Subject:
         return row.strategy
 
     def verdict(self, row: Estimate) -> str:
-        return self.say(f"{'part_verdict' if isinstance(row, Part) else 'verdict'}.{row.verdict}")
+        if row.same_prompt:
+            return self.say("verdict.same_prompt")
+        return self.say(
+            f"{'part_verdict' if isinstance(row, PartWorth) else 'verdict'}.{row.verdict}"
+        )
 
     def marked_verdict(self, row: Estimate) -> str:
         return self.verdict(row) + "*" * bool(row.caveats)

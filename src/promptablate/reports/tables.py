@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from promptablate.analysis.results import Comparison, Estimate, ModelRank, Score, Verdict
-from promptablate.analysis.study import OptimizerRecord
-from promptablate.reports.document import Column, Row, Table
+from promptablate.core.results import Comparison, Estimate, ModelRank, Score, Verdict
+from promptablate.core.study import OptimizerRecord
+from promptablate.reports.document import Column, Table, TableRow
 from promptablate.reports.facts import training_gain
+from promptablate.reports.phrasing import ABSENT, dollars, p_value, percent, sentences, signed
 from promptablate.reports.subject import Subject, cell_key, trial_tokens
-from promptablate.reports.wording import ABSENT, dollars, p_value, percent, sentences, signed
 
 T = TypeVar("T")
 _FAULTS = ("unparsed", "cut_off", "refused", "missing")
@@ -43,7 +43,7 @@ def _table(
         for field, _ in filled
     )
     rows = tuple(
-        Row(tuple(cells[index] for _, cells in filled), group(record), verdict(record))
+        TableRow(tuple(cells[index] for _, cells in filled), group(record), verdict(record))
         for index, record in enumerate(records)
     )
     return Table(name, columns, rows, caption, footnote)

@@ -6,16 +6,16 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from promptablate.analysis.results import Analysis
-from promptablate.analysis.study import Study
+from promptablate.core.results import Analysis
+from promptablate.core.study import Study
 from promptablate.reports import tables
 from promptablate.reports.document import Paragraph, Table
 from promptablate.reports.facts import facts
 from promptablate.reports.findings import findings, summary
 from promptablate.reports.notes import translated
+from promptablate.reports.phrasing import Phrasing, sentences
 from promptablate.reports.subject import Subject
 from promptablate.reports.text import one_line, wrapped
-from promptablate.reports.wording import Wording, sentences
 
 _STYLES = {"better": "bold green", "worse": "bold red", "equivalent": "cyan", "unclear": "yellow"}
 # Typography that cp949 and other code pages lack.
@@ -26,7 +26,7 @@ _NARROWEST_NAME = 12
 
 def print_result(study: Study, analysis: Analysis, console: Console, lang: str = "en") -> None:
     """Print the scores and verdicts, and end with the findings in plain sentences."""
-    subject = Subject(study, analysis, Wording(lang))
+    subject = Subject(study, analysis, Phrasing(lang))
     screen = _Screen(console)
     screen.prose(Paragraph(subject.scope, lead=f"{study.name}:"))
     for title, table in _tables(subject):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from promptablate.reports.wording import Wording
+from promptablate.reports.phrasing import Phrasing
 
 # Control characters, halves of surrogate pairs, and marks that reorder the text around them.
 _UNPRINTABLE = re.compile(
@@ -37,7 +37,7 @@ def opening_words(text: str, most: int) -> str:
     return f"{words if len(words) > most / 2 else start.rstrip('…')}…"
 
 
-def clipped(text: str, most: int, say: Wording) -> str:
+def clipped(text: str, most: int, say: Phrasing) -> str:
     """Long text without its middle. A reply's end stays, as that is where the answer is."""
     if len(text) <= most + 100:
         return text

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from promptablate.analysis.results import Analysis
-from promptablate.analysis.study import Study
+from promptablate.core.results import Analysis
+from promptablate.core.study import Study
 from promptablate.reports.csat import csat_files
 from promptablate.reports.document import Figure, Table
 from promptablate.reports.exports import results_json, table_csvs, trials_csv
@@ -13,15 +13,15 @@ from promptablate.reports.latex import latex
 from promptablate.reports.markdown import markdown
 from promptablate.reports.outline import outline
 from promptablate.reports.page import page
+from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.subject import Subject
-from promptablate.reports.wording import Wording
 
 
 def write_report(
     study: Study, analysis: Analysis, folder: Path, lang: str = "en", hide_questions: bool = False
 ) -> None:
     """Put the report in place of the folder's last one. Other files there are left alone."""
-    say = Wording(lang)
+    say = Phrasing(lang)
     if hide_questions:
         study = without_questions(study)
     document = outline(Subject(study, analysis, say), hide_questions)

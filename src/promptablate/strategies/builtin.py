@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptablate.errors import InputError, did_you_mean
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.core.question import Example, Question
 from promptablate.strategies.prompted import Ask, Prompted, Turn
-from promptablate.tasks.question import Example, Question
 
 FACTORS = ("xml", "step-by-step", "few-shot")
 STEP_BY_STEP = {"en": "Think step by step.", "ko": "단계별로 차근차근 생각하세요."}

@@ -8,9 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptablate.errors import InputError
-from promptablate.models.model import resolve_model
+from promptablate.core.errors import InputError
+from promptablate.files.names import names_apart
+from promptablate.files.text import read_text
+from promptablate.models.providers.table import resolve_model
 from promptablate.strategies.builtin import FACTORS, BuiltIn
+from promptablate.strategies.contained import is_self_contained
 from promptablate.strategies.modules import Inputs, load_module
 from promptablate.strategies.optimizers import Optimizer, optimizer_named, read_settings
 from promptablate.strategies.parts import find_parts, named_parts
@@ -19,7 +22,6 @@ from promptablate.strategies.saved import load_program
 from promptablate.strategies.spec import AblateSpec, StrategySpec
 from promptablate.strategies.strategy import Strategy
 from promptablate.strategies.template import Template
-from promptablate.textfile import read_text
 
 LARGEST_PROMPT_BYTES = 5_000_000
 MOST_PARTS = 100
@@ -57,15 +59,11 @@ def told_apart(
     strategies: Sequence[Strategy | Optimizer], specs: Sequence[StrategySpec]
 ) -> list[Strategy | Optimizer]:
     """Files with one stem get as many of their folders as tell them apart."""
-    named = list(strategies)
-    paths = ["" if spec.name else spec.system or spec.user for spec in specs]
-    for depth in range(1, max((len(Path(path).parts) for path in paths), default=0) + 1):
-        names = [strategy.name for strategy in named]
-        for at, path in enumerate(paths):
-            if names.count(names[at]) > 1:
-                folders = Path(path).parts[:-1][-depth:]
-                named[at] = replace(named[at], name="/".join((*folders, strategies[at].name)))
-    return named
+    paths = [
+        (*Path("" if spec.name else spec.system or spec.user).parts[:-1], strategy.name)
+        for strategy, spec in zip(strategies, specs, strict=True)
+    ]
+    return [replace(s, name=name) for s, name in zip(strategies, names_apart(paths), strict=True)]
 
 
 def factorial(factors: Sequence[str], place: str) -> dict[Strategy, tuple[str, ...]]:
@@ -129,8 +127,10 @@ def _program(spec: StrategySpec, workspace: Path, place: str) -> Strategy:
     else:
         raise InputError(f"{place}: 'module' takes a dspy.Module object. Give a file as 'user'.")
     if isinstance(module, Prompted):
-        return Strategy(name, module)
-    return Strategy(name, module, source, code, Inputs(module, source))
+        return Strategy(name, module, source)
+    # An object from Python may hold anything, such as a notebook's variables.
+    contained = spec.module is None and is_self_contained(code)
+    return Strategy(name, module, source, code, Inputs(module, source), contained)
 
 
 def _layout(user: str, workspace: Path, place: str) -> Layout:

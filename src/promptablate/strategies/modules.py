@@ -6,10 +6,11 @@ from typing import Any
 
 import dspy
 
-from promptablate.errors import InputError, did_you_mean
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.core.question import Question
+from promptablate.files.rows import column_key
+from promptablate.files.user_code import explain, load_user_file
 from promptablate.strategies.builtin import choices_text, documents_text
-from promptablate.tasks.question import Question
-from promptablate.user_code import explain, load_user_file
 
 
 def load_module(path: Path, source: str) -> Any:
@@ -62,6 +63,9 @@ class Inputs:
             holders = [module, *module.predictors()]
             signature = next((h.signature for h in holders if hasattr(h, "signature")), None)
             self._names = list(signature.input_fields) if signature else ["question"]
+
+    def takes(self, column: str) -> bool:
+        return bool(self._whole) or column in map(column_key, self._names)
 
     def of(self, question: Question) -> dict[str, Any]:
         known: dict[str, Any] = {

@@ -9,10 +9,10 @@ import dspy
 from dspy.utils.exceptions import AdapterParseError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.files.validation import explain
 from promptablate.models.model import Model
 from promptablate.strategies.prompted import Ask, Prompted
-from promptablate.yamlfile import explain
 
 # Scores a reply to a training example, and says why.
 Metric = Callable[[Any, str], tuple[float, str]]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
 
 Span = tuple[int, int]
 TAG = re.compile(r"<(?P<closes>/?)(?P<name>[^\W\d][\w.:-]*)(?:\s[^<>]*)?(?<!/)>")

@@ -7,8 +7,8 @@ import dspy
 from dspy import lm15
 from dspy.clients.requests import build_request
 
-from promptablate.models.call import Message
-from promptablate.tasks.question import Question
+from promptablate.core.call import Message
+from promptablate.core.question import Question
 
 # A user's message and the assistant's reply to it.
 Turn = tuple[str, str]

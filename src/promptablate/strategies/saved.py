@@ -7,12 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.core.question import Item
 from promptablate.strategies.builtin import BuiltIn
 from promptablate.strategies.prompted import Ask, Prompted
 from promptablate.strategies.strategy import Strategy
 from promptablate.strategies.template import Template
-from promptablate.tasks.question import Question
 
 
 class SavedProgram(BaseModel):
@@ -28,13 +28,15 @@ class SavedProgram(BaseModel):
     trained_on: list[str]
 
 
-def question_mark(question: Question) -> str:
-    """The same for a question under another id, wrapped anew or with its choices reordered."""
+def training_marks(item: Item) -> set[str]:
+    """A question's identity, and the only mark that programs saved before there was one have."""
+    question = item.question
     texts = [question.question, question.text, *sorted(question.choices), *question.documents]
-    return hashlib.sha256("\0".join(" ".join(t.split()) for t in texts).encode()).hexdigest()[:16]
+    tidy = "\0".join(" ".join(text.split()) for text in texts)
+    return {item.identity, hashlib.sha256(tidy.encode()).hexdigest()[:16]}
 
 
-def program_json(program: Prompted, optimizer: str, trained_on: Iterable[Question]) -> str:
+def program_json(program: Prompted, optimizer: str, trained_on: Iterable[Item]) -> str:
     layout = program.layout
     saved = SavedProgram(
         format=1,
@@ -43,7 +45,7 @@ def program_json(program: Prompted, optimizer: str, trained_on: Iterable[Questio
         examples=program.ask.examples,
         builtin=layout.name if isinstance(layout, BuiltIn) else None,
         template=layout.text if isinstance(layout, Template) else None,
-        trained_on=sorted(map(question_mark, trained_on)),
+        trained_on=sorted({mark for item in trained_on for mark in training_marks(item)}),
     )
     return json.dumps(saved.model_dump(), ensure_ascii=False, indent=2) + "\n"
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from promptablate.errors import InputError, did_you_mean
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.core.question import Question
 from promptablate.strategies.builtin import choices_text, documents_text
 from promptablate.strategies.prompted import Turn
-from promptablate.tasks.question import Question
 
 TOKEN = re.compile(r"\{\{|\}\}|\{(?P<name>[^\W\d][\w -]*)(?:\[(?P<index>\d{1,6})\])?\}|[{}]")
 OWN_FIELDS = ("question", "text", "choices", "documents", "answer_format")

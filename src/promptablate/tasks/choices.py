@@ -10,9 +10,9 @@ from itertools import pairwise
 from string import ascii_uppercase
 from typing import Any
 
-from promptablate.errors import InputError
-from promptablate.tasks.formats.nested import parse_json
-from promptablate.tasks.question import ChoiceLabels
+from promptablate.core.errors import InputError
+from promptablate.core.question import ChoiceLabels
+from promptablate.files.formats.nested import parse_json
 
 CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import groupby
 from pathlib import Path
 
-from promptablate.errors import InputError, did_you_mean
-from promptablate.tasks.rows import Row, column_key
-from promptablate.textfile import read_text
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.files.rows import Row, column_key
+from promptablate.files.text import read_text
 
 # Each field, and the other names that serve where no column has the field's own.
 FIELDS: dict[str, tuple[str, ...]] = {
@@ -74,9 +75,11 @@ def find_columns(rows: Sequence[Row], renames: Renames, *, strict: bool = True) 
         choices = _choice_columns(free)
 
     if not renames:
-        for name, row in first_use.items():
-            if column_key(name) in free and column_key(name) not in choices:
-                _refuse_misspelling(name, row, fields)
+        unknown = free - set(choices)
+        rest = (name for name in first_use if column_key(name) in unknown)
+        for _, together in groupby(rest, lambda name: id(first_use[name])):
+            names = list(together)
+            _refuse_misspellings(names, first_use[names[0]], fields)
     if "question" not in fields:
         raise InputError(missing_column(place, "question", list(first_use)))
     return Columns(fields, choices)
@@ -142,17 +145,18 @@ def _choice_columns(names: set[str]) -> tuple[str, ...]:
     return ()
 
 
-def _refuse_misspelling(name: str, row: Row, fields: dict[str, str]) -> None:
+def _refuse_misspellings(names: Sequence[str], row: Row, fields: dict[str, str]) -> None:
     """Any other column is welcome, but 'choises' would silently lose the choices."""
-    key, in_row = column_key(name), {column_key(other) for other in row.cells}
+    in_row = set(map(column_key, row.cells))
     lacking = [field for field in FIELDS if field != "id" and fields.get(field) not in in_row]
-    for field in get_close_matches(key, lacking, n=1, cutoff=0.75):
-        another_word = abs(len(key) - len(field)) > 1 or key in ("test", "next", "wording")
-        if not another_word:
-            raise InputError(
-                f"{_place_of_key(row, name)}: unknown key '{name}'. Did you mean '{field}'? "
-                "If not, give it a name less like that one."
-            )
+    for name, key in zip(names, map(column_key, names), strict=True):
+        for field in get_close_matches(key, lacking, n=1, cutoff=0.75):
+            another_word = abs(len(key) - len(field)) > 1 or key in ("test", "next", "wording")
+            if not another_word:
+                raise InputError(
+                    f"{_place_of_key(row, name)}: unknown key '{name}'. Did you mean '{field}'? "
+                    "If not, give it a name less like that one."
+                )
 
 
 def _place_of_key(row: Row, name: str) -> str:

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-from promptablate.errors import InputError
-from promptablate.textfile import check_file, check_size, read_text
+from promptablate.core.errors import InputError
+from promptablate.files.text import check_file, check_size, read_text
 
 _TEXT_FILES = (".txt", ".md", ".text", ".html", ".xml", ".json", ".csv")
 _OTHER_FILES = (".pdf", ".docx", ".doc", ".hwp", ".hwpx")

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from promptablate.tasks.answers import answer_line
-from promptablate.tasks.question import Example, Item
+from promptablate.core.forms import answer_line
+from promptablate.core.question import Example, Item
 
-# A question can rule out examples by its wording, its group and its documents.
+# A question can rule out examples by its words, its group and its documents.
 _SPARES = 4
 _WORD = re.compile(r"\w+|[^\w\s]")
 
@@ -20,8 +20,11 @@ def solved_example(item: Item) -> Example:
     return Example(question, answer_line(item.question, item.answer), item.working)
 
 
-def wording(item: Item) -> tuple[str, ...]:
-    """The same for a question and for any reordering of its choices."""
+def same_words(item: Item) -> tuple[str, ...]:
+    """Wider than a question's identity: "3 + 5" gives "5 + 3" away.
+
+    Examples and splits rest on it, so a change here changes prompts and makes users pay again.
+    """
     question = item.question
     listed = () if question.choices_inline else question.choices
     return tuple(sorted(_WORD.findall(" ".join((question.question, *listed)).casefold())))
@@ -31,7 +34,8 @@ def ties(item: Item) -> set[Hashable]:
     """Two questions that share one of these must not be each other's example."""
     question = item.question
     passage = "".join(question.text.casefold().split())
-    found: set[Hashable] = {("passage", passage) if passage else ("wording", wording(item))}
+    likeness = ("passage", passage) if passage else ("words", same_words(item))
+    found: set[Hashable] = {item.identity, likeness}
     if item.group:
         found.add(("group", item.group))
     if question.documents:

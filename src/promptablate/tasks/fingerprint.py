@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from functools import cache
 
-from promptablate.tasks.question import Item, Question
+from promptablate.core.question import Item, Question
 
 
 def fingerprint(items: Iterable[Item], *rules: object) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from promptablate.tasks.question import Item
+from promptablate.core.question import Item
 
 
 def with_groups(items: Sequence[Item]) -> list[Item]:
@@ -21,16 +21,3 @@ def with_groups(items: Sequence[Item]) -> list[Item]:
             for index in indexes:
                 grouped[index] = replace(items[index], group=name)
     return grouped
-
-
-def repeated(items: Sequence[Item]) -> list[tuple[Item, Item]]:
-    """Each question that a task asks again, as (first, later), unless both are in one group."""
-    first_asked: dict[Hashable, Item] = {}
-    pairs = []
-    for item in items:
-        q = item.question
-        columns = sorted(pair for pair in q.columns.items() if pair[0].lower() != "id")
-        first = first_asked.setdefault((q.question, q.text, q.choices, q.documents, *columns), item)
-        if first is not item and not (item.group and item.group == first.group):
-            pairs.append((first, item))
-    return pairs

@@ -5,23 +5,22 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.core.question import ChoiceLabels, Item, Question
+from promptablate.files.rows import Row, column_key
 from promptablate.tasks.choices import find_inline, split_choices
 from promptablate.tasks.columns import Columns, missing_column
 from promptablate.tasks.documents import Shelf, names_a_file
 from promptablate.tasks.keys import ChoiceKey, is_label, key_style, read_key
-from promptablate.tasks.question import ChoiceLabels, Item, Question
-from promptablate.tasks.rows import Row, column_key
 from promptablate.tasks.sources import Data
 from promptablate.tasks.spec import TaskSpec
 
 _HANGUL = re.compile(r"[가-힣\u1100-\u11ff]")
 _GSM8K_KEY = re.compile(r"(?:^|\n)#### *(\S[^\n]*)\Z")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
-_key_of = lru_cache(maxsize=4096)(column_key)
 
 
 @dataclass(slots=True)
@@ -62,6 +61,7 @@ def check_ids(entries: list[Entry]) -> None:
 class _RowReader:
     def __init__(self, columns: Columns, spec: TaskSpec, shelf: Shelf, needs_key: bool) -> None:
         self.columns, self.spec, self.shelf, self.needs_key = columns, spec, shelf, needs_key
+        self.key_of = cache(column_key)
         self.finds_inline = spec.judge is None and spec.grader != "exact" and needs_key
         # The places of cells that only commas split, with how many choices each gave.
         self.comma_splits: list[tuple[str, int]] = []
@@ -71,9 +71,9 @@ class _RowReader:
         self.hidden |= {"question", "text", "choices", "documents", "answer"}
 
     def entry(self, row: Row, number: int) -> Entry:
-        cells = {_key_of(name): value for name, value in row.cells.items()}
+        cells = {self.key_of(name): value for name, value in row.cells.items()}
         if len(cells) < len(row.cells):
-            twice = Counter(map(_key_of, row.cells)).most_common(1)[0][0]
+            twice = Counter(map(self.key_of, row.cells)).most_common(1)[0][0]
             raise InputError(f"{row.place}: '{twice}' is given twice, spelt two ways. Keep one.")
         values = {field: cells.get(name, "") for field, name in self.columns.fields.items()}
 
@@ -138,7 +138,7 @@ class _RowReader:
         """Each column by its name as written, and in lower case with `_` for spaces."""
         columns = {}
         for name, value in row.cells.items():
-            if (key := _key_of(name)) not in self.hidden:
+            if (key := self.key_of(name)) not in self.hidden:
                 shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
                 columns[name] = columns[key] = shown
         return columns

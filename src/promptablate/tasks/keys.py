@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from promptablate.errors import InputError
+from promptablate.core.characters import plain_characters
+from promptablate.core.errors import InputError
 from promptablate.tasks.choices import label_number
-from promptablate.tasks.graders.reply import plain_characters
 from promptablate.tasks.spec import KeyStyle
 
 _NUMBER = re.compile(r"([0-9]{1,3})(?:[.,]0+)?(?:[eE]\+?0+)?")

@@ -1,20 +1,24 @@
-"""Load the tasks of an experiment."""
+"""Load a task, in two steps between which its grader is chosen."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Protocol
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.core.question import Item
+from promptablate.files.names import names_apart
+from promptablate.files.workspace import resolve
 from promptablate.tasks.columns import expected_names, find_columns
 from promptablate.tasks.documents import Shelf
 from promptablate.tasks.examples import with_examples
 from promptablate.tasks.fingerprint import fingerprint
-from promptablate.tasks.grading import Grading, choose_grading
-from promptablate.tasks.groups import repeated, with_groups
+from promptablate.tasks.groups import with_groups
+from promptablate.tasks.identities import copies, with_identities
 from promptablate.tasks.items import Entry, check_ids, read_entries
-from promptablate.tasks.question import Item
 from promptablate.tasks.shuffle import order_matters, shuffled
-from promptablate.tasks.sources import Data, read_source, resolve
+from promptablate.tasks.sources import Data, read_source
 from promptablate.tasks.spec import Source, TaskSpec
 from promptablate.tasks.task import Task
 
@@ -24,23 +28,39 @@ MOST_SHOWN_WHOLE = 8
 _MOST_NAMED = 10
 
 
-def load_tasks(specs: Sequence[TaskSpec], workspace: Path, seed: int = 0) -> tuple[Task, ...]:
-    """One task for each spec, in order. Raises `InputError` for anything wrong with the data."""
-    named = zip(specs, task_names(specs), strict=True)
-    return tuple(_load(spec, name, workspace, seed) for spec, name in named)
+class Grading(Protocol):
+    """What a task needs of its grader, which is chosen from the task's keys."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rules(self) -> str:
+        """The rubric or the grader's code, for the fingerprint."""
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    def prepare(self, entry: Entry) -> Item:
+        """The item, asking for its answer in the form that the grader reads."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A task's questions as read, before a grader says how to ask for their answers."""
+
+    spec: TaskSpec
+    entries: list[Entry]
+    version: str
+    notes: list[str]
 
 
 def task_names(specs: Sequence[TaskSpec]) -> list[str]:
     """A task with no name takes its file's stem, with as many folders as tell it apart."""
-    paths = [_name_parts(spec) for spec in specs]
-    names = []
-    for index, parts in enumerate(paths):
-        others = paths[:index] + paths[index + 1 :]
-        apart = (n for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
-        name = "/".join(parts[-next(apart, len(parts)) :])
-        if name in names:
+    names = names_apart([_name_parts(spec) for spec in specs])
+    for name, count in Counter(names).items():
+        if count > 1:
             raise InputError(f"Two tasks are called '{name}'. Give each a 'name:' of its own.")
-        names.append(name)
     return names
 
 
@@ -55,8 +75,9 @@ def _name_parts(spec: TaskSpec) -> tuple[str, ...]:
     return (*(part for part in path.parent.parts if part != "/"), stem or "questions")
 
 
-def _load(spec: TaskSpec, name: str, workspace: Path, seed: int) -> Task:
-    data, entries = _read(spec, spec, workspace)
+def read_task(spec: TaskSpec, workspace: Path, is_seen: Callable[[str], bool]) -> Draft:
+    """`is_seen` says whether a strategy is given a column. Raises `InputError` for bad data."""
+    data, entries = _read(spec, spec, workspace, is_seen)
     check_ids(entries)
     if data.needs_judge and spec.judge is None and spec.grader is None:
         raise InputError(
@@ -65,9 +86,11 @@ def _load(spec: TaskSpec, name: str, workspace: Path, seed: int) -> Task:
     entries, notes = _valid(entries, spec.skip_invalid, spec.limit)
     if not entries:
         raise InputError(f"{data.name}: no question is left. {notes[0]}")
-    grading = choose_grading(spec, entries, workspace)
-    notes += grading.notes
+    return Draft(spec, entries, spec.version or data.version, notes)
 
+
+def make_task(draft: Draft, name: str, grading: Grading, workspace: Path, seed: int) -> Task:
+    spec, entries, notes = draft.spec, draft.entries, [*draft.notes, *grading.notes]
     # Examples and groups come from the whole file, so raising `limit` changes no prompt.
     whole = with_groups([grading.prepare(entry) for entry in entries])
     notes += _notes_on(whole[: spec.limit], entries, spec)
@@ -79,11 +102,10 @@ def _load(spec: TaskSpec, name: str, workspace: Path, seed: int) -> Task:
     return Task(
         name=name,
         items=items,
-        grader=grading.grader,
         grader_name=grading.name,
         fingerprint=fingerprint(items, grading.name, grading.rules, spec.tries),
         source=spec.path or ":".join(filter(None, (spec.dataset, spec.subset, spec.split))),
-        version=spec.version or data.version,
+        version=draft.version,
         tries=spec.tries,
         notes=tuple(notes),
         example_pool=pool,
@@ -94,14 +116,19 @@ def _load(spec: TaskSpec, name: str, workspace: Path, seed: int) -> Task:
 def _notes_on(items: list[Item], as_read: list[Entry], spec: TaskSpec) -> Iterator[str]:
     if found := sum(i.group != e.item.group for i, e in zip(items, as_read, strict=False)):
         yield f"{found} questions share a passage or documents, and count as groups."
-    if pairs := repeated(items):
-        named = "; ".join(
-            f"{a.question.id} and {b.question.id}{' (their keys differ)' * (a.answer != b.answer)}"
-            for a, b in pairs[:_MOST_NAMED]
-        )
-        more = f"; and {len(pairs) - _MOST_NAMED:,} more" * (len(pairs) > _MOST_NAMED)
+    pairs = copies(items)
+    if agreeing := [
+        f"{a.question.id} and {b.question.id}" for a, b in pairs if a.identity == b.identity
+    ]:
+        named = _listed(agreeing)
+        yield f"These questions are the same, and count as one unit of evidence: {named}."
+    if differing := [
+        f"{a.question.id} and {b.question.id} (their keys differ)"
+        for a, b in pairs
+        if a.identity != b.identity
+    ]:
         yield (
-            f"These questions are the same, yet count as separate evidence: {named}{more}. "
+            f"These questions are the same, yet count as separate evidence: {_listed(differing)}. "
             "Remove the copies, or put them in one group."
         )
     if spec.shuffle_choices and (
@@ -113,17 +140,32 @@ def _notes_on(items: list[Item], as_read: list[Entry], spec: TaskSpec) -> Iterat
         )
 
 
+def _listed(names: list[str]) -> str:
+    more = [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
+    return "; ".join(names[:_MOST_NAMED] + more)
+
+
 def _keeps_order(item: Item) -> bool:
     return not item.question.choices or order_matters(item.question)
 
 
-def _read(source: Source, spec: TaskSpec, workspace: Path) -> tuple[Data, list[Entry]]:
+def _read(
+    source: Source,
+    spec: TaskSpec,
+    workspace: Path,
+    is_seen: Callable[[str], bool] = lambda _: False,
+) -> tuple[Data, list[Entry]]:
     data = read_source(source, workspace, expected_names(spec.columns))
     columns = find_columns(data.rows, spec.columns, strict=source is spec)
     root = resolve(spec.documents, workspace) if spec.documents else data.documents
     if not root.exists():
         raise InputError(f"{root} does not exist. Set 'documents:' to a folder or a zip.")
     entries = read_entries(data, columns, spec, Shelf(root))
+    # A module that takes the whole question could see these too, but they only describe it.
+    labels = {columns.fields.get(field) for field in ("id", "group", "category", "points")}
+    items = with_identities([e.item for e in entries], lambda c: c not in labels and is_seen(c))
+    for entry, item in zip(entries, items, strict=True):
+        entry.item = item
     return replace(data, rows=[]), entries
 
 

@@ -4,8 +4,8 @@ import random
 import re
 from dataclasses import replace
 
+from promptablate.core.question import Item, Question
 from promptablate.tasks.choices import find_inline
-from promptablate.tasks.question import Item, Question
 
 # A choice that is, or starts with, a mark such as ①, ㉠, ⓐ or "A.", or that is only "(a)".
 _MARK = re.compile(

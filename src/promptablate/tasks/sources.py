@@ -4,11 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.files.rows import Row, make_row, within_limit
+from promptablate.files.tables import read_table
+from promptablate.files.workspace import resolve
 from promptablate.tasks.formats import aa_lcr, bbh, csat, folder, hub
-from promptablate.tasks.rows import Row, make_row, within_limit
 from promptablate.tasks.spec import KeyStyle, Source
-from promptablate.tasks.tables import read_table
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,6 @@ def read_source(source: Source, workspace: Path, expected: Collection[str]) -> D
     if csat.is_maths(rows):
         return Data(name, [csat.with_points(row) for row in rows], home, version, "from-1")
     return Data(name, rows, home, version, "from-1" if path and path.is_dir() else None)
-
-
-def resolve(written: str, workspace: Path) -> Path:
-    """A path from the experiment's file, which may have been written on Windows."""
-    return workspace / Path(written.replace("\\", "/")).expanduser()
 
 
 def _read_path(path: Path, sheet: str | None, expected: Collection[str]) -> list[Row]:

@@ -3,11 +3,8 @@
 import os
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from promptablate.errors import did_you_mean
-
-GRADERS = ("choice", "choice-json", "number", "math", "exact", "judge")
 KeyStyle = Literal["from-1", "from-0", "text"]
 
 
@@ -58,23 +55,11 @@ class TaskSpec(Source):
     shuffle_choices: bool = False
     examples: Source | None = None
     shots: int | None = Field(default=None, ge=1, le=100)
-    grader: str | None = None
+    grader: str | None = None  # The experiment checks its name.
     # A model, in any form that `models:` takes. The experiment resolves it.
     judge: Any = None
     rubric: str | None = Field(default=None, min_length=1)
     tries: int = Field(default=1, ge=1, le=10)
-
-    @field_validator("grader")
-    @classmethod
-    def _is_a_grader(cls, grader: str | None) -> str | None:
-        if grader is None or grader.endswith(".py"):
-            return grader
-        if grader.lower() not in GRADERS:
-            raise ValueError(
-                f"unknown grader '{grader}'. {did_you_mean(grader, GRADERS)} "
-                "Your own grader is a path that ends in .py."
-            )
-        return grader.lower()
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:

@@ -1,13 +1,14 @@
 """Split a task into questions to tune on and questions to test on."""
 
 import random
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from promptablate.errors import InputError
-from promptablate.tasks.examples import ties, with_examples, wording
+from promptablate.core.errors import InputError
+from promptablate.core.identity import linked
+from promptablate.core.question import Item
+from promptablate.tasks.examples import same_words, ties, with_examples
 from promptablate.tasks.fingerprint import fingerprint
-from promptablate.tasks.question import Item
 from promptablate.tasks.task import Task
 
 
@@ -17,9 +18,12 @@ def split_task(task: Task, share: float, seed: int) -> tuple[Task, Task]:
     A group, or a question asked twice, stays on one side. No example on either side is a
     held-out question.
     """
-    units: dict[Hashable, list[int]] = {}
-    for index, item in enumerate(task.items):
-        units.setdefault(item.group or (wording(item), item.question.text), []).append(index)
+    bonds = [
+        (i.identity, ("group", i.group or (same_words(i), i.question.text))) for i in task.items
+    ]
+    units: dict[int, list[int]] = {}
+    for index, first in enumerate(linked(bonds)):
+        units.setdefault(first, []).append(index)
     if len(units) < 2:
         raise InputError(f"The task {task.name} needs two or more groups or questions to be split.")
     order = list(units.values())

@@ -1,34 +1,17 @@
-"""A task: questions, their keys and a grader."""
+"""A task: questions and their keys."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property
 
-from promptablate.tasks.question import Item
-
-# Sends one user message to the task's judge and returns its reply. Raises if the call fails.
-AskJudge = Callable[[str], str]
-
-
-@dataclass(frozen=True)
-class Grade:
-    """`read` is None where the reply gives no single answer; `score` where the judge gave none."""
-
-    score: float | None
-    read: str | None
-
-
-class Grader(Protocol):
-    """Scores a reply. Called from many threads at once."""
-
-    def __call__(self, item: Item, reply: str, ask_judge: AskJudge) -> Grade: ...
+from promptablate.core.identity import linked
+from promptablate.core.question import Item
 
 
 @dataclass(frozen=True)
 class Task:
     name: str
     items: tuple[Item, ...]
-    grader: Grader
     grader_name: str
     # A hash of the questions, keys, examples and grading rules.
     fingerprint: str
@@ -43,3 +26,14 @@ class Task:
     example_pool: tuple[Item, ...] | None = field(default=None, repr=False)
     # How many examples a few-shot prompt shows.
     shots: int = 3
+
+    @cached_property
+    def units(self) -> list[tuple[str, ...]]:
+        """Question ids: those of a group, and copies of one question, together."""
+        ties = [
+            (item.identity, *([("group", item.group)] if item.group else ())) for item in self.items
+        ]
+        units = defaultdict(list)
+        for unit, item in zip(linked(ties), self.items, strict=True):
+            units[unit].append(item.question.id)
+        return [tuple(ids) for ids in units.values()]

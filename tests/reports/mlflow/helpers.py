@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from urllib.request import urlopen
 
 from promptablate.analysis.analyse import analyse
-from promptablate.analysis.design import Design
-from promptablate.analysis.study import CellRecord, ModelRecord, ShownQuestion, Study, TaskRecord
-from promptablate.analysis.trials import Trial, trials_table
-from promptablate.models.call import Message, Reply, Request, Usage
-from promptablate.models.store import Call, Store
+from promptablate.core.call import Call, Message, Reply, Request, Usage
+from promptablate.core.design import Design
+from promptablate.core.study import CellRecord, ModelRecord, ShownQuestion, Study, TaskRecord
+from promptablate.core.trials import Trial, trials_table
 from promptablate.reports.mlflow import MlflowView
+from promptablate.store.replies import Store
 
 HOSTILE = "<script>window.hacked=1</script> | $x$ [bold] =1+1 한글"
 

@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mlflow import MlflowClient
 
-from promptablate.analysis.design import Design
-from promptablate.analysis.study import OptimizerRecord
+from promptablate.core.design import Design
+from promptablate.core.study import OptimizerRecord
 from promptablate.reports.mlflow import MlflowView
 from promptablate.reports.mlflow.records import shorten
 from promptablate.reports.mlflow.view import hide_secrets
@@ -80,7 +80,7 @@ def test_a_run_holds_its_prompt_trials_and_report_but_no_file_of_the_users(origi
     table = json.loads(logged.text(FEW_SHOT, "trials.json"))
     first = dict(zip(table["columns"], table["data"][0], strict=True))
     assert len(table["data"]) == 12
-    assert (first["question"], first["output"]) == ("q0: What is 0 + 1?", f"{HOSTILE}\nAnswer: 1")
+    assert (first["question"], first["output"]) == ("What is 0 + 1? [q0]", f"{HOSTILE}\nAnswer: 1")
 
 
 def test_each_trial_is_a_trace_with_its_prompt_reply_usage_and_grade(original):

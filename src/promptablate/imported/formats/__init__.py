@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.files.text import read_text
 from promptablate.imported.formats import inspect, lm_eval, promptfoo, table
 from promptablate.imported.sheet import Reading, Sheet, quoted
-from promptablate.textfile import read_text
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _SUFFIXES = (".csv", ".tsv", ".xlsx", *_JSON, ".eval")

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from promptablate.errors import InputError
-from promptablate.imported.sheet import Row, Sheet, as_text, flatten, unscored
+from promptablate.core.errors import InputError
+from promptablate.imported.sheet import Record, Sheet, as_text, flatten, known_by, unscored
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -68,7 +68,7 @@ def _sheet(path: Path, log: dict[str, Any], samples: Iterable[dict[str, Any]]) -
     )
 
 
-def _row(path: Path, run: dict[str, Any], sample: dict[str, Any]) -> Row:
+def _row(path: Path, run: dict[str, Any], sample: dict[str, Any]) -> Record:
     def text(value: Any) -> str:
         """Of a string, a message or a list of either. Long texts are kept apart as attachments."""
         if isinstance(value, list):
@@ -106,14 +106,14 @@ def _row(path: Path, run: dict[str, Any], sample: dict[str, Any]) -> Row:
         error=error,
     )
     question = text(sample["input"])
-    return Row(f"{path}, sample {sample['id']}", cells, trial, question, question)
+    return Record(f"{path}, sample {sample['id']}", cells, trial, question, known_by(question))
 
 
-def _never_run(path: Path, run: dict[str, Any], rows: list[Row]) -> Iterator[Row]:
+def _never_run(path: Path, run: dict[str, Any], rows: list[Record]) -> Iterator[Record]:
     done = {(row.cells["id"], row.trial.repeat) for row in rows}
     for sample in map(as_text, run["dataset"].get("sample_ids") or ()):
         for epoch in range(1, (run["config"].get("epochs") or 1) + 1):
             if (sample, epoch) not in done:
                 cell = {"task": run["task"], "model": run["model"], "repeat": epoch}
                 trial = unscored(**cell, outcome="missing", error="Inspect did not run it.")
-                yield Row(f"{path}, sample {sample}", {"id": sample}, trial)
+                yield Record(f"{path}, sample {sample}", {"id": sample}, trial)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from promptablate.imported.sheet import Row, Sheet, as_text, flatten, unscored
+from promptablate.imported.sheet import Record, Sheet, as_text, flatten, known_by, unscored
 
 _FILE_NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT[\d.-]+")
 # What its regex filter gives when it finds no answer.
@@ -51,7 +51,7 @@ def read_lm_eval(path: Path, samples: Sequence[dict[str, Any]], score: str | Non
         )
         content = as_text(shown["doc"])
         question = cells.get("doc.question") or cells.get("doc.input") or content
-        rows.append(Row(f"{path}, doc_id {doc_id}", cells, trial, question, content))
+        rows.append(Record(f"{path}, doc_id {doc_id}", cells, trial, question, known_by(content)))
     setup = as_text(samples[0].get("prompt_hash"))
     return Sheet(str(path), "lm-evaluation-harness", rows, ("doc_id",), tuple(scores), setup=setup)
 

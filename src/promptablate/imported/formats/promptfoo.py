@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptablate.errors import InputError
-from promptablate.imported.sheet import Row, Sheet, as_text, flatten, unscored
+from promptablate.core.errors import InputError
+from promptablate.imported.sheet import Record, Sheet, as_text, flatten, known_by, unscored
 
 # Its `failureReason` for a call that failed, which it scores as 0.
 _ERROR = 2
@@ -70,7 +70,9 @@ def read_promptfoo(path: Path, results: Sequence[dict[str, Any]]) -> Sheet:
             error=error,
         )
         place = f"{path}, test {result['testIdx'] + 1}"
-        rows.append(Row(place, cells, trial, cells.get("vars.question", content), content))
+        rows.append(
+            Record(place, cells, trial, cells.get("vars.question", content), known_by(content))
+        )
     unchecked = len(results) - len(checked)
     notes = [f"{path.name}: results with no assertion are left out ({unchecked:,})."]
     return Sheet(

@@ -6,20 +6,22 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from promptablate.analysis.trials import Trial
-from promptablate.errors import InputError
+from promptablate.core.errors import InputError
+from promptablate.core.trials import Trial
+from promptablate.files.rows import column_key
+from promptablate.files.spreadsheet import unescape_formula
+from promptablate.files.tables import read_table
 from promptablate.imported.sheet import (
     Reading,
-    Row,
+    Record,
     Sheet,
     clean,
     find_column,
     flatten,
+    known_by,
     quoted,
     unscored,
 )
-from promptablate.reports.spreadsheet import unescape_formula
-from promptablate.tasks.tables import column_key, read_table
 
 _IDS = (
     *("id", "question_id", "problem_id", "sample_id", "example_id", "item_id", "task_id"),
@@ -70,7 +72,7 @@ def read_results(path: Path, reading: Reading) -> Sheet:
         text = cells.get(question, "") if question else ""
         # In the CSAT results, `problem` is only a number or a file's name.
         text = text if len(text.split()) > 1 else ""
-        rows.append(Row(place, cells, trial, text, " ".join(text.split())))
+        rows.append(Record(place, cells, trial, text, known_by(text)))
     return Sheet(
         str(path),
         "table",
@@ -82,10 +84,11 @@ def read_results(path: Path, reading: Reading) -> Sheet:
     )
 
 
-def _our_row(place: str, written: Mapping[str, str]) -> Row:
+def _our_row(place: str, written: Mapping[str, str]) -> Record:
     cells = {column: unescape_formula(text) for column, text in written.items()}
     kept = _TRIAL_TYPES.keys() - {"id", "score", "group", "call_keys"}
-    return Row(place, cells, _trial(place, {field: cells[field] for field in kept & cells.keys()}))
+    trial = _trial(place, {field: cells[field] for field in kept & cells.keys()})
+    return Record(place, cells, trial, identity=trial.identity)
 
 
 def _trial(place: str, texts: Mapping[str, str]) -> Trial:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from promptablate.analysis.results import Comparison, Estimate
+from promptablate.core.results import Comparison, Estimate
 from promptablate.reports.document import Figure
 from promptablate.reports.figures import fonts
 from promptablate.reports.figures.canvas import (
@@ -20,9 +20,9 @@ from promptablate.reports.figures.canvas import (
 )
 from promptablate.reports.figures.palette import VERDICTS, Look
 from promptablate.reports.figures.scale import Scale, tick_label
+from promptablate.reports.phrasing import percent, signed
 from promptablate.reports.subject import Subject
 from promptablate.reports.tables import caveat_footnote
-from promptablate.reports.wording import percent, signed
 
 _MOST_ROWS = 240
 # With more rows than this, each takes one line and a legend gives the verdicts.

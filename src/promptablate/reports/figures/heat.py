@@ -16,8 +16,8 @@ from promptablate.reports.figures.canvas import (
     fitted,
 )
 from promptablate.reports.figures.palette import VERDICTS, tint
+from promptablate.reports.phrasing import ABSENT, percent
 from promptablate.reports.subject import CellKey, Subject
-from promptablate.reports.wording import ABSENT, percent
 
 _MOST_COLUMNS = 6
 _MOST_CELLS = 480

@@ -1,6 +1,6 @@
 """How each comparison's interval narrowed until it stopped."""
 
-from promptablate.analysis.results import Stopping
+from promptablate.core.results import Stopping
 from promptablate.reports.document import Figure
 from promptablate.reports.figures.canvas import BAND, INK, LEFT, MUTED, RIGHT, RULE, SMALL, Canvas
 from promptablate.reports.figures.palette import VERDICTS, tint

@@ -1,6 +1,6 @@
 """Okabe and Ito's colours, which the colour-blind tell apart. Shape always says the same."""
 
-from promptablate.analysis.results import Verdict
+from promptablate.core.results import Verdict
 
 BLUE = "#0072b2"
 # Shape, colour, and whether the mark is hollow.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from promptablate.analysis.results import Score
+from promptablate.core.results import Score
 from promptablate.reports.document import Figure
 from promptablate.reports.figures import fonts
 from promptablate.reports.figures.canvas import LEFT, MUTED, RIGHT, RULE, SMALL, TEXT, Canvas

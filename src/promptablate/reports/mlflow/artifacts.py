@@ -3,15 +3,22 @@
 import hashlib
 import json
 import shutil
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from promptablate.reports.mlflow.records import RunRecord, TrialRecord, digest, shorten
+from promptablate.reports.mlflow.internals import delete_artifacts, table_tag
+from promptablate.reports.mlflow.records import (
+    DatasetRecord,
+    RunRecord,
+    TrialRecord,
+    digest,
+    shorten,
+)
 
 TABLE = "trials.json"
 # The UI groups rows by the first column, and sets `output` side by side.
@@ -35,12 +42,7 @@ def log_cell_files(client: MlflowClient, record: RunRecord, run: Run) -> None:
         if run.data.tags.get("promptablate.files") == digest(contents) and stored >= {*contents}:
             return
         client.log_artifacts(run.info.run_id, scratch)
-    # What `log_table` would set. It appends to a table, and so would repeat rows on a rerun.
-    tables = json.dumps([{"path": TABLE, "type": "table"}])
-    tags = [
-        RunTag("mlflow.loggedArtifacts", tables),
-        RunTag("promptablate.files", digest(contents)),
-    ]
+    tags = [table_tag(TABLE), RunTag("promptablate.files", digest(contents))]
     client.log_batch(run.info.run_id, tags=tags)
 
 
@@ -78,8 +80,7 @@ def _share_report(
         if stored:
             # An older report may hold figures and verdicts that this one does not.
             client.set_tag(run_id, "promptablate.report", "none")
-            repository = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
-            repository.delete_artifacts("report")  # type: ignore[no-untyped-call]
+            delete_artifacts(client, run, "report")
         if wanted:
             client.log_artifacts(run_id, str(folder), "report")
             client.set_tag(run_id, "promptablate.report", version)
@@ -87,10 +88,10 @@ def _share_report(
 
 
 def _table(record: RunRecord) -> str:
-    questions = record.dataset.questions
+    seen: Counter[str] = Counter()
     rows = [
         (
-            shorten(f"{_label(trial)}: {questions.get(trial.id, '')}", TABLE_TEXT_LIMIT),
+            shorten(_label(trial, record.dataset, seen), TABLE_TEXT_LIMIT),
             trial.id,
             trial.repeat,
             shorten(trial.reply, TABLE_TEXT_LIMIT),
@@ -104,9 +105,12 @@ def _table(record: RunRecord) -> str:
     return json.dumps({"columns": TABLE_COLUMNS, "data": rows}, ensure_ascii=False)
 
 
-def _label(trial: TrialRecord) -> str:
-    """Exams ask one question of many passages, and the UI shows rows that read alike as one."""
-    return trial.id if trial.repeat == 1 else f"{trial.id}, repeat {trial.repeat}"
+def _label(trial: TrialRecord, dataset: DatasetRecord, seen: Counter[str]) -> str:
+    """The UI sets rows that read alike side by side, and an exam asks one stem of many passages."""
+    mark = dataset.identities.get(trial.id, "")[:8] or trial.id
+    seen[mark] += 1
+    again = f", {seen[mark]}" if seen[mark] > 1 else ""
+    return f"{dataset.questions.get(trial.id, '')} [{mark}{again}]"
 
 
 def _contents(folder: Path) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The child process. It opens MLflow while the calls go on, then logs what the parent sends.
 
 Standard input brings an `ExperimentRecord`, then a list that holds the report's folder. Standard
-output takes an empty line for each step done, then the problems as a line of JSON.
+output takes an empty line for each step done, then its problems and notes as a line of JSON.
 """
 
 import gc
@@ -14,10 +14,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
 from promptablate.reports.mlflow.records import ExperimentRecord
+from promptablate.store.replies import Store
 
 # A server that was down when a long run began gets a second chance at its end.
 RETRY_AFTER_SECONDS = 20
@@ -32,12 +34,13 @@ def main(workspace: str) -> None:
     os.dup2(2, 1)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
+    notes: list[str] = []
     try:
         _import_mlflow()
-        problems = _serve(Path(workspace), inbox.get, lambda: answers.write(b"\n"))
+        problems = _serve(Path(workspace), inbox.get, lambda: answers.write(b"\n"), notes)
     except Exception as error:
         problems = [_explain(error)]
-    answers.write(json.dumps(problems).encode() + b"\n")
+    answers.write(json.dumps({"problems": problems, "notes": notes}).encode() + b"\n")
     os._exit(0)
 
 
@@ -65,7 +68,9 @@ def _import_mlflow() -> None:
             del sys.modules[name]
 
 
-def _serve(workspace: Path, receive: Callable[[], Any], step: Callable[[], object]) -> list[str]:
+def _serve(
+    workspace: Path, receive: Callable[[], Any], step: Callable[[], object], notes: list[str]
+) -> list[str]:
     from promptablate.reports.mlflow.artifacts import log_cell_files, log_report
     from promptablate.reports.mlflow.connect import connect, exclusive
     from promptablate.reports.mlflow.runs import sync_runs
@@ -102,7 +107,11 @@ def _serve(workspace: Path, receive: Callable[[], Any], step: Callable[[], objec
             from promptablate.reports.mlflow.traces import sync_traces
 
             try:
-                sync_traces(client, runs, workspace, step)
+                with closing(Store(workspace)) as store:
+                    try:
+                        sync_traces(client, runs, store, step)
+                    finally:  # It reads what the run does not, so it may be first to meet damage.
+                        notes += store.notes
             except Exception as error:
                 problems.append(f"traces: {_explain(error)}")
         (folder,) = receive()

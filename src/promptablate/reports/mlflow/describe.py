@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from promptablate.analysis.results import Analysis, Comparison, Score
-from promptablate.analysis.study import CellRecord, ModelRecord, Study, TaskRecord
+from promptablate.core.results import Analysis, Comparison, Score
+from promptablate.core.study import CellRecord, ModelRecord, Study, TaskRecord
 from promptablate.reports.mlflow.records import (
     DatasetRecord,
     ExperimentRecord,
@@ -46,7 +46,7 @@ def describe(study: Study, analysis: Analysis, workspace: Path, traces: bool) ->
 
 def _runs(study: Study, analysis: Analysis, workspace: Path) -> Iterator[RunRecord]:
     tasks = {task.name: task for task in study.tasks}
-    datasets = {task.name: _dataset(task) for task in study.tasks}
+    datasets = {task.name: _dataset(task, study.trials) for task in study.tasks}
     models = {model.name: model for model in study.models}
     scores = {(s.task, s.model, s.strategy): s for s in analysis.scores}
     comparisons = {(c.task, c.model, c.strategy): c for c in analysis.comparisons}
@@ -86,9 +86,13 @@ def _runs(study: Study, analysis: Analysis, workspace: Path) -> Iterator[RunReco
         )
 
 
-def _dataset(task: TaskRecord) -> DatasetRecord:
+def _dataset(task: TaskRecord, trials: pd.DataFrame) -> DatasetRecord:
     questions = {id: shown.question for id, shown in task.questions.items()}
-    return DatasetRecord(task.name, task.fingerprint, task.source, task.version, questions)
+    own = trials.loc[trials["task"] == task.name, ["id", "identity"]].drop_duplicates()
+    identities = dict(own.itertuples(index=False, name=None))
+    return DatasetRecord(
+        task.name, task.fingerprint, task.source, task.version, questions, identities
+    )
 
 
 def _params(cell: CellRecord, task: TaskRecord, model: ModelRecord) -> dict[str, str]:
@@ -123,6 +127,7 @@ def _tags(
     tags = {
         "verdict": comparison.verdict if comparison else no_verdict,
         "caveats": ", ".join(comparison.caveats if comparison else ()) or "none",
+        "same_prompt": str(bool(comparison and comparison.same_prompt)).lower(),
         "baseline": design.baseline,
         "repeats": str(study.repeats),
         "alpha": str(design.alpha),

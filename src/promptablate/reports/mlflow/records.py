@@ -29,8 +29,9 @@ class DatasetRecord:
     fingerprint: str
     source: str
     version: str
-    # The text of each question, by id.
+    # The text and the identity of each question, by id.
     questions: Mapping[str, str]
+    identities: Mapping[str, str]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
+from promptablate.reports.mlflow.internals import view_tags
 from promptablate.reports.mlflow.records import ExperimentRecord, RunRecord, digest, shorten
 
 CELL = "promptablate.cell"
@@ -16,11 +17,6 @@ NAME = "mlflow.runName"
 SUPERSEDED = " (superseded)"
 # The version of what is logged. It also marks an experiment as ours.
 FORMAT = {"promptablate.format": "1"}
-NAME_COLUMN = "attributes.`Run Name`"
-COLUMNS = (
-    "tags.`verdict`",
-    *(f"metrics.`{name}`" for name in ("score", "gain", "gain_low", "gain_high", "p_adjusted")),
-)
 # Tags that only some cells have, and that a changed design can take away.
 OPTIONAL_TAGS = ("factor.", "left_out", "superseded_by")
 
@@ -60,7 +56,7 @@ def _open_experiment(client: MlflowClient, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
         try:
-            return client.create_experiment(name, tags=FORMAT | _ui_tags())
+            return client.create_experiment(name, tags=FORMAT | view_tags())
         except MlflowException as error:
             # A teammate may have made it just now.
             if (found := client.get_experiment_by_name(name)) is None:
@@ -69,23 +65,6 @@ def _open_experiment(client: MlflowClient, name: str) -> str:
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return str(found.experiment_id)
-
-
-def _ui_tags() -> dict[str, str]:
-    """A saved view, because the table of runs starts with no metric among its columns."""
-    state = {
-        "selectedColumns": COLUMNS,
-        "columnOrder": [NAME_COLUMN, *COLUMNS],
-        "columnWidths": {NAME_COLUMN: 420},
-        "runsHiddenMode": "SHOW_ALL",
-        "searchFilter": "tags.superseded = 'false'",
-        "orderByKey": "attributes.start_time",
-        "orderByAsc": True,
-    }
-    view = {"name": "Verdicts", "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
-    return {
-        "mlflow.sharedViewState.verdicts": json.dumps(view),
-    }
 
 
 def _our_runs(client: MlflowClient, experiment_id: str) -> Iterator[Run]:

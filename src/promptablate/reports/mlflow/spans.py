@@ -1,21 +1,17 @@
 """One trial as spans: the trial with its grade, and under it each call with its usage."""
 
-import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from mlflow.entities import Span
-from mlflow.tracing.constant import SpanAttributeKey as Key
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan
-from opentelemetry.trace import SpanContext, Status, StatusCode
 
-from promptablate.models.call import Reply, Request
+from promptablate.core.call import Reply, Request
+from promptablate.reports.mlflow.internals import ROOT_SPAN, finished_span
+from promptablate.reports.mlflow.internals import SpanAttributeKey as Key
 from promptablate.reports.mlflow.records import RunRecord, TrialRecord, shorten
 
 # Characters of one message. The store has the whole of it.
 TEXT_LIMIT = 8000
-ROOT = 1
 
 
 def trial_spans(
@@ -31,20 +27,30 @@ def trial_spans(
         end = reply.received or time.time()
         times.append((end - reply.seconds, end))
         name = "judge" if index >= len(keys) - trial.judge_calls else run.params["model"]
-        spans.append(_span(trace_id, ROOT + 1 + index, name, times[-1], _call(request, reply)))
+        spans.append(
+            finished_span(trace_id, ROOT_SPAN + 1 + index, name, times[-1], _call(request, reply))
+        )
 
     times = times or [(time.time(), time.time())]
     whole = min(start for start, _ in times), max(end for _, end in times)
     name = shorten(f"{trial.id} · {run.name}", 250)
     error = shorten(trial.error or "missing", 1000) if trial.outcome == "missing" else None
-    return [_span(trace_id, ROOT, name, whole, _trial(trial, run, name), error), *spans]
+    return [
+        finished_span(trace_id, ROOT_SPAN, name, whole, _trial(trial, run, name), error),
+        *spans,
+    ]
 
 
 def _trial(trial: TrialRecord, run: RunRecord, name: str) -> dict[str, object]:
     question = shorten(run.dataset.questions.get(trial.id, trial.id), TEXT_LIMIT)
     attributes: dict[str, object] = {
         Key.SPAN_TYPE: "CHAIN",
-        Key.INPUTS: {"question": question, "id": trial.id, "repeat": trial.repeat},
+        Key.INPUTS: {
+            "question": question,
+            "id": trial.id,
+            "identity": run.dataset.identities.get(trial.id, ""),
+            "repeat": trial.repeat,
+        },
         Key.OUTPUTS: {
             "reply": shorten(trial.reply, TEXT_LIMIT),
             "read": shorten(trial.read, TEXT_LIMIT),
@@ -89,27 +95,3 @@ def _call(request: Request, reply: Reply) -> dict[str, object]:
         Key.LLM_COST: {},
         "reasoning_tokens": usage.reasoning_tokens,
     }
-
-
-def _span(
-    trace_id: str,
-    number: int,
-    name: str,
-    seconds: tuple[float, float],
-    attributes: Mapping[str, object],
-    error: str | None = None,
-) -> Span:
-    trace = int(trace_id.removeprefix("tr-"), 16)
-    values = {**attributes, Key.REQUEST_ID: trace_id}
-    return Span(
-        ReadableSpan(
-            name=name,
-            context=SpanContext(trace, number, is_remote=False),
-            parent=None if number == ROOT else SpanContext(trace, ROOT, is_remote=False),
-            resource=Resource.get_empty(),
-            attributes={key: json.dumps(v, ensure_ascii=False) for key, v in values.items()},
-            status=Status(StatusCode.ERROR, error) if error else Status(StatusCode.OK),
-            start_time=int(seconds[0] * 1e9),
-            end_time=int(seconds[1] * 1e9),
-        )
-    )

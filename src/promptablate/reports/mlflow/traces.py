@@ -1,15 +1,14 @@
 """Brings each run's traces up to date, in batches: one trace a trial."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from mlflow.tracing.client import TracingClient
 
-from promptablate.models.store import Store
+from promptablate.reports.mlflow.internals import TracingClient
 from promptablate.reports.mlflow.records import RunRecord, digest
 from promptablate.reports.mlflow.spans import trial_spans
+from promptablate.store.replies import Store
 
 STATE = "promptablate.traces"
 # The most that MLflow links to a run, or deletes, in one request.
@@ -19,10 +18,10 @@ BATCH = 100
 def sync_traces(
     client: MlflowClient,
     runs: Sequence[tuple[RunRecord, Run]],
-    workspace: Path,
+    store: Store,
     step: Callable[[], object],
 ) -> None:
-    tracing, store = TracingClient(client.tracking_uri), Store(workspace)
+    tracing = TracingClient(client.tracking_uri)
     for record, run in runs:
         run_id, experiment_id = run.info.run_id, run.info.experiment_id
         # An id follows from the trial, so writing it again cannot make a second trace. Its cost

@@ -15,8 +15,8 @@ from typing import IO, TYPE_CHECKING
 from urllib.parse import unquote
 
 if TYPE_CHECKING:
-    from promptablate.analysis.results import Analysis
-    from promptablate.analysis.study import Study
+    from promptablate.core.results import Analysis
+    from promptablate.core.study import Study
 
 # The child reports every step. One that is silent for this long is stuck.
 SILENCE_SECONDS = 60.0
@@ -48,7 +48,7 @@ class MlflowView:
                 start_new_session=True,
             )
         except OSError as error:
-            self._inbox.put(json.dumps([f"its process could not start: {error}"]))
+            self._inbox.put(_failed(f"its process could not start: {error}"))
         if child:
             # Threads, so that the caller never waits on a pipe while the child is still starting.
             threading.Thread(target=_write, args=(self._outbox, child.stdin), daemon=True).start()
@@ -62,33 +62,37 @@ class MlflowView:
         try:
             self._outbox.put(describe(study, analysis, self._workspace, traces))
         except Exception as error:
-            self._inbox.put(json.dumps([f"the study could not be described: {error!r}"]))
+            self._inbox.put(_failed(f"the study could not be described: {error!r}"))
 
     def finish(self, report_folder: Path | None) -> list[str]:
         """Adds the report, waits until all is logged, and returns what the user should be told."""
         self._outbox.put([report_folder.resolve() if report_folder else None])
         try:
-            problems = self._wait()
+            said = json.loads(self._wait())
         finally:
             self.abort()
         where = f" at {hide_secrets(self._uri, self._uri)}" if self._uri else " (mlflow.db)"
-        return [
+        return list(said.get("notes", ())) + [
             f"MLflow{where} is not up to date: {hide_secrets(problem, self._uri)[:400]}. "
             "No result is lost, and the next run fills it."
-            for problem in problems
+            for problem in said["problems"]
         ]
 
     def abort(self) -> None:
         """Ends the child at once. The next run completes whatever it left half done."""
         self._end()
 
-    def _wait(self) -> list[str]:
+    def _wait(self) -> str:
         try:
             while (line := self._inbox.get(timeout=SILENCE_SECONDS)) == "":
                 pass
         except queue.Empty:
-            return [f"it made no progress for {SILENCE_SECONDS:.0f} seconds"]
-        return ["its process ended early"] if line is None else list(json.loads(line))
+            return _failed(f"it made no progress for {SILENCE_SECONDS:.0f} seconds")
+        return line or _failed("its process ended early")
+
+
+def _failed(problem: str) -> str:
+    return json.dumps({"problems": [problem]})
 
 
 def hide_secrets(text: str, uri: str) -> str:

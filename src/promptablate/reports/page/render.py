@@ -6,11 +6,11 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined, Template
 
 from promptablate.reports.document import Document
+from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.text import printable
-from promptablate.reports.wording import Wording
 
 
-def page(document: Document, say: Wording) -> str:
+def page(document: Document, say: Phrasing) -> str:
     script = _source("flips.js")
     rendered = _template().render(
         document=document,

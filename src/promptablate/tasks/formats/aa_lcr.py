@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from promptablate.tasks.rows import Row
+from promptablate.files.rows import Row
 
 COLUMNS = ("question_id", "document_category", "document_set_id", "data_source_filenames")
 _USUAL_PLACES = (

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from promptablate.errors import InputError
-from promptablate.tasks.rows import Row
-from promptablate.textfile import read_text
+from promptablate.core.errors import InputError
+from promptablate.files.rows import Row
+from promptablate.files.text import read_text
 
 
 def holds_worked_examples(path: Path) -> bool:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from promptablate.errors import InputError
-from promptablate.tasks.rows import Row, make_row
+from promptablate.core.errors import InputError
+from promptablate.files.rows import Row, make_row
 
 
 def is_passages(rows: list[Row]) -> bool:

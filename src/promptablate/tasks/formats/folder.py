@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from promptablate.tasks.rows import Row, column_key, make_row
-from promptablate.yamlfile import read_yaml
+from promptablate.files.rows import Row, column_key, make_row
+from promptablate.files.yamlfile import read_yaml
 
 
 def read(folder: Path) -> Iterator[Row]:

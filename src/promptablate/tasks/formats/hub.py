@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from promptablate.errors import InputError
-from promptablate.tasks.rows import Row, make_row
+from promptablate.core.errors import InputError
+from promptablate.files.rows import Row, make_row
 from promptablate.tasks.spec import Source
 
 

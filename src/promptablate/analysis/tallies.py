@@ -1,0 +1,215 @@
+"""The table of trials as arrays: a `Tally` for each cell, with an entry for each question."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from promptablate.analysis.sharing import paid_shares
+from promptablate.analysis.units import Floats, Ints
+from promptablate.core.design import Design
+from promptablate.core.identity import linked
+
+# Outcomes that say nothing of the answer's quality. The first three score 0.
+UNREAD = ("unparsed", "cut_off", "refused")
+_USAGE = ("input_tokens", "output_tokens", "seconds")
+
+
+@dataclass(frozen=True, eq=False)
+class Questions:
+    """A task's questions, sorted by id."""
+
+    ids: Sequence[str]
+    # Both are numbered across the study. A question that two tasks ask has one number.
+    number: Ints
+    unit: Ints
+    category: Sequence[str]
+    points: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    task: str
+    model: str
+    strategy: str
+    questions: Questions
+    # Sums over each question's repeats, named in `_summands`.
+    sums: Mapping[str, Floats]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each question's mean over its repeats, NaN where none has a score."""
+        return ratio(self.sums["score"], self.sums["scored"])
+
+    @cached_property
+    def totals(self) -> Mapping[str, float]:
+        return {name: float(values.sum()) for name, values in self.sums.items()}
+
+    def only(self, kept: NDArray[np.bool_]) -> "Tally":
+        """The cell as if no other questions had been asked."""
+        return replace(self, sums=_Masked(self.sums, kept))
+
+
+@dataclass(frozen=True, eq=False)
+class _Masked(Mapping[str, Floats]):
+    """A view, since a copy for each comparison would outweigh the trials."""
+
+    whole: Mapping[str, Floats]
+    kept: NDArray[np.bool_]
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.whole[name] * self.kept
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole)
+
+    def __len__(self) -> int:
+        return len(self.whole)
+
+
+@dataclass(frozen=True)
+class Tallies:
+    tasks: tuple[str, ...]
+    models: tuple[str, ...]
+    strategies: tuple[str, ...]
+    # By task, model and strategy, in the order of the results.
+    cells: Mapping[tuple[str, str, str], Tally]
+
+    def cell(self, task: str, model: str, strategy: str, like: Tally) -> Tally:
+        """The cell, or where it has no trial an empty one with the questions of `like`."""
+        if found := self.cells.get((task, model, strategy)):
+            return found
+        nothing = dict.fromkeys(like.sums, np.zeros(len(like.questions.ids)))
+        return Tally(task, model, strategy, like.questions, nothing)
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """NaN where the bottom is zero."""
+    result: Floats = np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0)
+    return result
+
+
+def tally(trials: pd.DataFrame, design: Design) -> Tallies:
+    if trials.empty:
+        return Tallies((), (), (), {})
+    task, tasks = _numbered(trials["task"], design.tasks)
+    model, models = _numbered(trials["model"], design.models)
+    strategy, strategies = _numbered(trials["strategy"], (*design.strategies, design.baseline))
+    cell_codes, cell = _ranks((task * len(models) + model) * len(strategies) + strategy)
+    question, questions = _questions(trials, task, tasks)
+
+    places = np.transpose(np.unravel_index(cell_codes, (len(tasks), len(models), len(strategies))))
+    starts = np.cumsum([0, *(len(questions[t].ids) for t in places[:, 0])])
+    slot = starts[cell] + question
+    # Repeats are added in one fixed order, so that rounding is the same however trials arrive.
+    order = np.argsort(slot * (int(trials["repeat"].max()) + 1) + trials["repeat"].to_numpy())
+    slot = slot[order]
+    zeros = np.zeros(starts[-1])
+    sums: dict[str, np.ndarray] = {
+        name: np.bincount(slot, values[order], starts[-1]) if values.any() else zeros
+        for name, values in _summands(trials, bool(design.order))
+    }
+    cells = {}
+    for (t, m, s), start, end in zip(places, starts, starts[1:], strict=False):
+        key = (tasks[t], models[m], strategies[s])
+        cells[key] = Tally(*key, questions[t], {k: v[start:end] for k, v in sums.items()})
+    return Tallies(tasks, models, strategies, cells)
+
+
+def _summands(trials: pd.DataFrame, stops_early: bool) -> Iterable[tuple[str, np.ndarray]]:
+    def numbers(column: str) -> Floats:
+        return trials[column].to_numpy(dtype=np.float64, na_value=np.nan)
+
+    outcome, outcomes = _numbered(trials["outcome"], ())
+    has = {name: outcome == code for code, name in enumerate(outcomes)}
+    never = np.zeros(len(trials), dtype=bool)
+    scored = ~np.isnan(numbers("score")) & ~has.get("missing", never)
+    score = np.where(scored, numbers("score"), 0.0)
+    if score.min() < 0 or score.max() > 1:
+        raise ValueError("Scores must lie between 0 and 1.")
+    yield from {"score": score, "square": score**2, "scored": scored, "missing": ~scored}.items()
+    for name in UNREAD:
+        yield name, has.get(name, never) & scored
+    for name in _USAGE:
+        yield name, np.where(scored, np.nan_to_num(numbers(name)), 0.0)
+    for payer in ("", "judge_"):
+        asked = numbers(f"{payer}calls") > 0 if payer else True
+        yield f"{payer}unpriced", np.isnan(numbers(f"{payer}cost")) & scored & asked
+    for name in ("calls", "cost"):
+        yield name, np.nan_to_num(numbers(name))
+    # Equal where the calls are, and small enough for sums to be exact.
+    code, distinct = pd.factorize(trials["call_keys"])
+    sent = [hash(frozenset(keys.split())) % 2**40 + 1 if keys else 0 for keys in distinct.tolist()]
+    yield "sent", np.array(sent, dtype=np.float64)[code] * scored
+    if stops_early:
+        own, judges = paid_shares(trials)
+        for name in ("calls", "cost"):
+            paid = own * np.nan_to_num(numbers(name))
+            yield f"paid_{name}", paid + judges * np.nan_to_num(numbers(f"judge_{name}"))
+
+
+def _questions(
+    trials: pd.DataFrame, task: Ints, tasks: Sequence[str]
+) -> tuple[Ints, list[Questions]]:
+    """Each trial's question, counted within its task, and each task's questions."""
+    id_, ids = _numbered(trials["id"], ())
+    codes, question = _ranks(task * len(ids) + id_)
+    task_of, id_of = np.divmod(codes, len(ids))
+
+    def label(column: str) -> tuple[Ints, tuple[str, ...]]:
+        """A question's label is the one that any of its trials has; 0 stands for none."""
+        code, names = _numbered(trials[column], ("",), keep=("",))
+        found = np.zeros(len(codes), dtype=np.int64)
+        np.maximum.at(found, question, code)
+        return found, names
+
+    group, groups = label("group")
+    category, categories = label("category")
+    points = np.full(len(codes), np.nan)
+    np.fmax.at(points, question, trials["points"].to_numpy(dtype=np.float64, na_value=np.nan))
+
+    identity, identities = label("identity")
+    identity = np.where(identity > 0, identity, len(identities) + np.arange(len(codes)))
+    # Copies within a task stay apart, as its published score counts each. They are one unit.
+    copy = pd.Series(identity).groupby(task_of * (identity.max() + 1) + identity).cumcount()
+    _, number = _ranks(copy.to_numpy() * (identity.max() + 1) + identity)
+    # One task's group "A" is not another's.
+    in_group = np.where(group > 0, -(task_of * len(groups) + group), identity)
+    _, unit = _ranks(np.array(linked(list(zip(identity.tolist(), in_group.tolist(), strict=True)))))
+
+    starts = np.searchsorted(task_of, np.arange(len(tasks) + 1))
+    by_task = [
+        Questions(
+            ids=[ids[i] for i in id_of[start:end].tolist()],
+            number=number[start:end],
+            unit=unit[start:end],
+            category=[categories[c] for c in category[start:end].tolist()],
+            points=points[start:end],
+        )
+        for start, end in pairwise(starts)
+    ]
+    return question - starts[task], by_task
+
+
+def _numbered(
+    column: "pd.Series[str]", first: Sequence[str], keep: Sequence[str] = ()
+) -> tuple[Ints, tuple[str, ...]]:
+    """A number for each row's text, and the texts: those in `first`, then the rest sorted."""
+    codes, values = pd.factorize(column)
+    found = [str(value) for value in values.tolist()]
+    if codes.min() < 0:
+        found.append("")
+    present = {*found, *keep}
+    names = tuple(dict.fromkeys([*(name for name in first if name in present), *sorted(present)]))
+    number = {name: index for index, name in enumerate(names)}
+    return np.array([number[name] for name in found], dtype=np.int64)[codes], names
+
+
+def _ranks(codes: Ints) -> tuple[Ints, Ints]:
+    """The distinct codes in order, and each row's place among them."""
+    places, distinct = pd.factorize(codes, sort=True)
+    return distinct, places.astype(np.int64, copy=False)

@@ -1,0 +1,134 @@
+"""A plan as the terminal shows it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from promptablate.core.call import Message
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.experiments.dry_run import ASSUMED_OUTPUT_TOKENS, ASSUMED_REASONING_TOKENS
+from promptablate.experiments.grid import Grid
+from promptablate.experiments.plan import DISAGREEMENT, Plan, TaskPlan, planned_cells
+from promptablate.experiments.progress import printable
+from promptablate.experiments.rehearsal import rehearse
+from promptablate.models.prices import prices_of
+from promptablate.strategies.optimizers import Optimizer
+
+T = TypeVar("T")
+IDS_SHOWN = 5
+
+
+def print_plan(grid: Grid, plan: Plan, console: Console) -> None:
+    names = [name for name in ("task", "model") if len(getattr(grid, f"{name}s")) > 1]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name in (*names, "strategy"):
+        table.add_column(name, overflow="fold")
+    for name in ("trials", "stored", "to call", "tokens in", "tokens out", "cost"):
+        table.add_column(name, justify="right", no_wrap=True)
+    for cell in plan.cells:
+        counts = (cell.trials, cell.calls_stored, cell.calls_to_make)
+        table.add_row(
+            *(Text(printable(getattr(cell, name))) for name in (*names, "strategy")),
+            *(f"{count:,}" for count in (*counts, cell.input_tokens, cell.output_tokens)),
+            _dollars(cell.cost),
+        )
+    models = ", ".join(model.name for model in grid.models)
+    lines = [f"{grid.name}: {models}. The baseline is {grid.design.baseline}."]
+    for line in (*lines, *map(_task_line, plan.tasks)):
+        console.print(Text(printable(line)))
+    console.print(table)
+    for line in _remarks(grid, plan):
+        console.print(Text(printable(line)))
+
+
+def exact_prompt(grid: Grid, strategy: str, task: str | None, id_: str | None) -> Sequence[Message]:
+    """A module's first call, and the prompt that an optimizer starts from."""
+    chosen = _choose({t.name: t for t in grid.tasks}, task, "--task")
+    cells = {cell.strategy.name: cell for cell in planned_cells(grid) if cell.task is chosen}
+    cell = _choose(cells, strategy, "--prompt")
+    question = _choose({item.question.id: item.question for item in chosen.items}, id_, "--id")
+    requests = rehearse(cell, question)
+    if not requests:
+        raise InputError(f"Strategy {strategy} makes no call, so it has no prompt.")
+    return requests[0].messages
+
+
+def _choose(known: dict[str, T], name: str | None, option: str) -> T:
+    if name is not None and name not in known:
+        raise InputError(f"{option}: there is no '{name}'. {did_you_mean(name, [*known][:30])}")
+    return known[name] if name is not None else next(iter(known.values()))
+
+
+def _task_line(task: TaskPlan) -> str:
+    version = f" ({task.version})" if task.version else ""
+    groups = f" in {task.units:,} groups" if task.units < task.questions else ""
+    line = f"Task {task.task}{version}: {task.questions:,} questions{groups}, grader {task.grader}."
+    if task.smallest_gain is not None:
+        return (
+            f"{line} The smallest gain that one comparison can show (80% power) is "
+            f"{100 * task.smallest_gain:.0f} points, if the two strategies differ on "
+            f"{DISAGREEMENT:.0%} of questions."
+        )
+    if task.smallest_gain_without_losses is not None:
+        return (
+            f"{line} The smallest gain that one comparison can show (80% power) is "
+            f"{100 * task.smallest_gain_without_losses:.0f} points, and that only if the better "
+            "strategy never loses a question."
+        )
+    return f"{line} That is too few to show any gain."
+
+
+def _remarks(grid: Grid, plan: Plan) -> Iterator[str]:
+    calls = sum(cell.calls_to_make for cell in plan.cells)
+    stored = sum(cell.calls_stored for cell in plan.cells)
+    cost = "The cost is unknown" if plan.cost is None else f"About {_dollars(plan.cost)}"
+    yield f"{calls:,} calls to make, {stored:,} stored. {cost}."
+    if calls and plan.cost != 0:
+        yield (
+            "Tokens are estimated from the length of the text. A reply is taken to be as long as "
+            f"its cell's stored ones, else {ASSUMED_OUTPUT_TOKENS} tokens "
+            f"({ASSUMED_REASONING_TOKENS:,} with reasoning) or max_tokens if that is less."
+        )
+    budget = grid.spec.budget
+    if budget is not None and (plan.cost or 0) > budget:
+        yield f"The budget of ${budget:g} will probably run out."
+    if any(task.tries > 1 for task in grid.tasks):
+        yield "Further tries after an unreadable reply are not counted."
+    if any(isinstance(strategy, Optimizer) for strategy in grid.strategies):
+        yield (
+            "An optimizer's own calls cannot be counted beforehand, and its row is for the prompt "
+            "that it starts from. 'budget' limits what it spends."
+        )
+    if grid.design.order:
+        yield "These are the most calls; early stopping may need fewer."
+    for model in grid.every_model:
+        if not prices_of(model).known:
+            yield f"The price of {model.name} is unknown. Give it 'price: {{input: , output: }}'."
+        try:
+            model.check_ready()
+        except InputError as error:
+            yield f"Before a run: {error}"
+    for cell in plan.cells:
+        if cell.same_prompt:
+            yield (
+                f"As far as can be seen without a call, {cell.strategy} sends the same requests as "
+                f"{grid.design.baseline} ({cell.task}, {cell.model}). They would share their "
+                "replies, and nothing would be compared."
+            )
+        if cell.too_long:
+            ids = ", ".join(cell.too_long[:IDS_SHOWN]) + ("…" * (len(cell.too_long) > IDS_SHOWN))
+            yield (
+                f"Too long for the context of {cell.model}: {len(cell.too_long):,} prompts of "
+                f"{cell.strategy} on {cell.task} ({ids})."
+            )
+    yield from (f"Note: {note}" for note in plan.notes)
+
+
+def _dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return "$0" if not amount else f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

@@ -1,0 +1,49 @@
+"""What `run` does, from the terminal or from Python: check, ask, analyse and report."""
+
+from importlib import import_module
+from pathlib import Path
+
+from promptablate.core.results import Analysis
+from promptablate.core.study import Study
+from promptablate.experiments.experiment import Experiment
+from promptablate.experiments.progress import Progress
+from promptablate.files.workspace import report_folder
+from promptablate.reports.mlflow import MlflowView
+
+# pandas, SciPy and matplotlib take a second to load, which the calls need not wait for.
+LOADED_MEANWHILE = ("analysis.analyse", "store.studies", "reports.write")
+
+
+def run_and_report(
+    experiment: Experiment, progress: Progress, lang: str = "en", hide_questions: bool = False
+) -> tuple[Study, Analysis, Path]:
+    """The study, what was found in it, and its report's folder."""
+    from promptablate.experiments.grid import load_grid
+    from promptablate.experiments.run import alone, ask_grid
+
+    grid = load_grid(experiment)
+    for model in grid.every_model:
+        model.check_ready()
+    with alone(grid, progress):
+        view = MlflowView(grid.workspace)
+        try:
+            study = ask_grid(
+                grid,
+                progress,
+                lambda: [import_module(f"promptablate.{m}") for m in LOADED_MEANWHILE],
+            )
+            from promptablate.analysis.analyse import analyse
+            from promptablate.reports.write import write_report
+            from promptablate.store.studies import save_study
+
+            save_study(study, grid.workspace)
+            analysis = analyse(study.trials, study.design)
+            # MLflow's process logs the runs while this one draws the figures.
+            view.send(study, analysis, traces=grid.spec.traces)
+            folder = report_folder(grid.workspace, grid.name)
+            write_report(study, analysis, folder, lang, hide_questions)
+            for warning in view.finish(folder):
+                progress.say(f"Warning: {warning}")
+        finally:
+            view.abort()
+    return study, analysis, folder

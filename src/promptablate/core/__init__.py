@@ -1,0 +1,1 @@
+"""The words that every package shares, as frozen types, and the errors."""

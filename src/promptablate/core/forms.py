@@ -1,0 +1,60 @@
+"""How each form of answer is asked for, and how a solved example writes it."""
+
+import json
+from string import ascii_uppercase
+from typing import get_args
+
+from promptablate.core.question import AnswerForm, Question
+
+_LABEL = {"en": "Answer:", "ko": "정답:"}
+_LAST_LINE = {
+    "en": 'End your reply with "Answer:" followed by {}.',
+    "ko": '답변의 마지막 줄에 "정답:"을 쓰고, 이어서 {} 쓰세요.',
+}
+_WANTED = {
+    "numbers": {"en": "the number of your choice", "ko": "고른 선택지의 번호를"},
+    "letters": {"en": "the letter of your choice", "ko": "고른 선택지의 기호를"},
+    "none": {"en": "your choice", "ko": "고른 선택지를"},
+    "number": {"en": "the number", "ko": "답을 숫자로"},
+    "math": {"en": "the final answer in LaTeX", "ko": "최종 답을 LaTeX로"},
+    "text": {"en": "only the answer", "ko": "답만"},
+}
+_JSON = {
+    "en": 'Reply with only a JSON object that has two keys: "reasoning" (a string) and '
+    '"answer" ({}, an integer).',
+    "ko": '"reasoning"(문자열)과 "answer"({}, 정수) 두 키를 가진 JSON 객체만 쓰세요.',
+}
+
+
+def answer_format(form: AnswerForm, question: Question) -> str:
+    return _FORMATS[form, question.choice_labels if question.choices else "", question.language]
+
+
+def _format(form: str, labels: str, language: str) -> str:
+    if form == "choice-json":
+        wanted = _WANTED["numbers" if labels else "number"][language]
+        return _JSON[language].format(wanted.removesuffix("를").removesuffix("을 숫자로"))
+    return _LAST_LINE[language].format(_WANTED[labels or form][language])
+
+
+# Built once, so that 100,000 questions share a few strings.
+_FORMATS = {
+    (form, labels, language): _format(form, labels, language)
+    for form in get_args(AnswerForm)
+    for labels in ("numbers", "letters", "none", "")
+    for language in _LABEL
+    if labels or form != "choice"
+}
+
+
+def answer_line(question: Question, key: str) -> str:
+    """The key, written as `answer_format` asks."""
+    if not question.answer_format:
+        return key
+    if question.form == "choice-json":
+        return json.dumps({"reasoning": "...", "answer": int(key) if key.isdecimal() else key})
+    if question.choices and question.choice_labels == "letters":
+        key = f"({ascii_uppercase[int(key) - 1]})"
+    elif question.choices and question.choice_labels == "none":
+        key = question.choices[int(key) - 1]
+    return f"{_LABEL[question.language]} {key}"

@@ -1,0 +1,60 @@
+"""What a model may see, and what only a grader may."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+AnswerForm = Literal["choice", "choice-json", "number", "math", "text"]
+# What stands before each choice: 1, 2, 3; A, B, C; or only a bullet.
+ChoiceLabels = Literal["numbers", "letters", "none"]
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a strategy is given. It does not hold the key, so no strategy can leak it."""
+
+    id: str
+    question: str
+    text: str = ""
+    # Questions on one document share the same string, so it is in memory once.
+    documents: tuple[str, ...] = field(default=(), repr=False)
+    choices: tuple[str, ...] = ()
+    # The choices are already written inside `question`, so a prompt must not list them again.
+    choices_inline: bool = False
+    # The row's other columns, for templates.
+    columns: Mapping[str, str] = field(default_factory=dict, repr=False)
+    language: Literal["en", "ko"] = "en"
+    form: AnswerForm = "text"
+    # The sentence with which every built-in strategy asks for the answer.
+    answer_format: str = field(default="", repr=False)
+    # Solved questions that are safe to show before this one.
+    examples: tuple["Example", ...] = field(default=(), repr=False)
+    # Other than "numbers" only where the choices are inline.
+    choice_labels: ChoiceLabels = "numbers"
+
+
+@dataclass(frozen=True)
+class Example:
+    """A solved question for few-shot prompts."""
+
+    question: Question
+    # The answer as `answer_format` asks for it, such as "Answer: 3".
+    answer_line: str
+    # The steps that lead to it, where the data has them.
+    working: str = ""
+
+
+@dataclass(frozen=True)
+class Item:
+    """A question with its key and its place in the task."""
+
+    question: Question
+    # A choice counts from 1. Empty where a judge grades by a rubric.
+    answer: str
+    group: str = ""
+    category: str = ""
+    points: float | None = None
+    # The steps that lead to the key, where the data has them.
+    working: str = field(default="", repr=False)
+    # Equal for the same question, in any task. See `identity_of`.
+    identity: str = ""

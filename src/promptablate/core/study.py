@@ -1,0 +1,115 @@
+"""A finished study: its trials, and what a reader needs to repeat it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from promptablate.core.design import Design
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Purpose = Literal["asking", "judging", "optimizing"]
+
+
+@dataclass(frozen=True)
+class ShownQuestion:
+    """A question as a report shows it. Documents are left out."""
+
+    question: str
+    text: str = ""
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    name: str
+    source: str = ""
+    version: str = ""
+    fingerprint: str = ""
+    grader: str = ""
+    # The judge model's name, where there is one.
+    judge: str = ""
+    tries: int = 1
+    questions: Mapping[str, ShownQuestion] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    name: str
+    # As the user named it, such as "openai/gpt-4o-mini".
+    model: str = ""
+    # Temperature, token limit and the like. Never a key or an address.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    returned_ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    task: str
+    model: str
+    strategy: str
+    # A hash of its questions, grader, model and prompt.
+    fingerprint: str
+    # The prompt with placeholders such as {question}, and so with no question's text.
+    # For a module, its source.
+    prompt: str
+    # What was sent for one question, with long documents shortened.
+    example_prompt: str = ""
+
+
+@dataclass(frozen=True)
+class OptimizerRecord:
+    """One strategy compiled for one model on one task's training part."""
+
+    task: str
+    model: str
+    strategy: str
+    optimizer: str
+    settings: Mapping[str, str]
+    # What it found: an instruction, and solved training questions.
+    instruction: str
+    examples: tuple[str, ...]
+    changed: bool
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    # The compiled program, from the workspace.
+    program_path: str
+    # Scores on the training part.
+    train_n: int
+    train_score: float | None
+    train_baseline_score: float | None
+
+
+@dataclass(frozen=True)
+class Spending:
+    """Calls, each counted once however many trials use its reply."""
+
+    calls: int = 0
+    tokens: int = 0
+    # Dollars, for the calls whose price is known.
+    cost: float = 0.0
+    unpriced: bool = False
+
+
+@dataclass(frozen=True)
+class Study:
+    """Results made elsewhere have only a name, a design, trials and notes."""
+
+    name: str
+    design: Design
+    trials: "pd.DataFrame"
+    tasks: tuple[TaskRecord, ...] = ()
+    models: tuple[ModelRecord, ...] = ()
+    cells: tuple[CellRecord, ...] = ()
+    optimizers: tuple[OptimizerRecord, ...] = ()
+    repeats: int = 1
+    # The days, in ISO form, on which the first and the last reply arrived.
+    first_reply: str = ""
+    last_reply: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    # Facts about the data and the run, in English: questions left out, a model that stopped.
+    notes: tuple[str, ...] = ()
+    spent: Mapping[Purpose, Spending] = field(default_factory=dict)

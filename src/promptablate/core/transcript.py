@@ -1,0 +1,18 @@
+"""What asking leaves behind, and all that scoring needs of it."""
+
+from dataclasses import dataclass
+
+from promptablate.core.call import Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """One question asked once in a cell."""
+
+    # What the strategy returned. None where a reply did not fit its module's signature.
+    output: str | None = None
+    # Each call's key and reply. The first `earlier` are those of tries that could not be read.
+    calls: tuple[tuple[str, Reply], ...] = ()
+    earlier: int = 0
+    # Why asking failed. Such a transcript is not stored.
+    error: str = ""

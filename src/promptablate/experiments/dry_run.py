@@ -1,0 +1,178 @@
+"""Counts what each cell would ask and cost, by running it on stored replies alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from uuid import uuid4
+
+from promptablate.core.call import Call, Reply, Usage
+from promptablate.core.errors import CallError, Fault
+from promptablate.core.question import Item
+from promptablate.experiments.cell import Cell
+from promptablate.experiments.grid import Grid
+from promptablate.experiments.prefixes import SharedPrefixes
+from promptablate.experiments.rehearsal import rehearse, sample_requests
+from promptablate.experiments.trial import Examiner
+from promptablate.models.caching import cache_key, prefix_of
+from promptablate.models.engine import MOST_CALLS
+from promptablate.models.model import Model
+from promptablate.models.prices import prices_of
+from promptablate.models.supply import stored_reply
+from promptablate.models.tokens import estimated_input, estimated_tokens
+
+# Until a cell has stored replies to go by.
+ASSUMED_OUTPUT_TOKENS = 300
+ASSUMED_REASONING_TOKENS = 3000
+JUDGE_PROMPT_TOKENS = 80
+JUDGE_REPLY_TOKENS = 5
+
+
+@dataclass(frozen=True)
+class CellPlan:
+    """Tokens and cost are estimates for the calls still to make, the judge's included."""
+
+    task: str
+    model: str
+    strategy: str
+    trials: int
+    calls_stored: int
+    calls_to_make: int
+    input_tokens: int
+    output_tokens: int
+    # None where a price is unknown.
+    cost: float | None
+    # Ids of the questions whose prompts seem too long for the model's context.
+    too_long: tuple[str, ...]
+    # It sends what the baseline sends, as far as can be seen without a call.
+    same_prompt: bool
+
+
+@dataclass
+class _Count:
+    stored: int = 0
+    # The model's stored replies, and their tokens.
+    replies: int = 0
+    output_tokens: int = 0
+    # Calls to make, by model and input usage.
+    wanted: Counter[tuple[Model, Usage]] = field(default_factory=Counter)
+    too_long: dict[str, None] = field(default_factory=dict)
+    # Of the requests, and of the outputs as far as they are known. 0 if nothing is sent.
+    checksum: int = 0
+
+
+class DryRun:
+    """Runs one model's trials as far as stored replies take them."""
+
+    def __init__(self, grid: Grid, examiner: Examiner, cells: Sequence[Cell]) -> None:
+        self._grid, self._examiner = grid, examiner
+        self._prefixes = SharedPrefixes(cells, grid.spec.repeats)
+        self.notes: list[str] = []
+        # Trials that send the same request share one call.
+        self._seen: set[object] = set()
+        self._cached: set[str] = set()
+        self._counts = {(c.task.name, c.strategy.name): self._count(c) for c in cells}
+
+    def plan(self, cell: Cell) -> CellPlan:
+        count = self._counts[cell.task.name, cell.strategy.name]
+        baseline = self._counts[cell.task.name, self._grid.design.baseline]
+        assumed = ASSUMED_REASONING_TOKENS if cell.model.reasons else ASSUMED_OUTPUT_TOKENS
+        reply = min(assumed, cell.model.spec.max_tokens or assumed)
+        reply = round(count.output_tokens / count.replies) if count.replies else reply
+        wanted = [
+            (model, replace(usage, output_tokens=reply), calls)
+            if model is cell.model
+            else (model, _judging(model, usage, reply), calls)
+            for (model, usage), calls in count.wanted.items()
+        ]
+        costs = [(prices_of(m).of_usage(u, self._grid.batches(m)), n) for m, u, n in wanted]
+        return CellPlan(
+            task=cell.task.name,
+            model=cell.model.name,
+            strategy=cell.strategy.name,
+            trials=len(cell.task.items) * self._grid.spec.repeats,
+            calls_stored=count.stored,
+            calls_to_make=count.wanted.total(),
+            input_tokens=sum(usage.input_tokens * calls for _, usage, calls in wanted),
+            output_tokens=sum(usage.output_tokens * calls for _, usage, calls in wanted),
+            cost=None if any(c is None for c, _ in costs) else sum((c or 0) * n for c, n in costs),
+            too_long=tuple(count.too_long),
+            same_prompt=count is not baseline and count.checksum == baseline.checksum != 0,
+        )
+
+    def _count(self, cell: Cell) -> _Count:
+        count = _Count()
+        calls_each = len(sample_requests(cell, self._examiner.transcripts))
+        if calls_each == MOST_CALLS:
+            calls_each = 1
+            self.notes.append(
+                f"{cell.strategy.name} keeps asking while its replies are empty, so only its first "
+                f"call is counted. It may make up to {MOST_CALLS} for each question."
+            )
+        is_final = any(strategy is cell.strategy for strategy in self._grid.strategies)
+        for item, repeat in product(cell.task.items, range(1, self._grid.spec.repeats + 1)):
+            if is_final:
+                self._replay(cell, item, repeat, calls_each, count)
+            else:  # An optimizer will change its prompt, so nothing that is stored will serve.
+                (request,) = rehearse(cell, item.question)
+                shared = self._prefixes.length(cell, item.question, request.messages)
+                call = Call(uuid4().hex, replace(request, shared_prefix=shared))
+                self._want(cell, item, cell.model, call, 1, count)
+        return count
+
+    def _replay(self, cell: Cell, item: Item, repeat: int, calls_each: int, count: _Count) -> None:
+        absent: list[tuple[Model, Call]] = []
+
+        def send(model: Model, call: Call) -> Reply:
+            if reply := stored_reply(self._examiner.transcripts.store, model, call):
+                return reply
+            absent.append((model, call))
+            raise CallError(Fault.REQUEST, "Not stored.")
+
+        trial = self._examiner.trial(cell, item, repeat, send, self._prefixes)
+        keys = set(trial.call_keys.split())
+        count.stored += len(keys - self._seen)
+        self._seen |= keys
+        count.replies += trial.calls
+        count.output_tokens += trial.output_tokens
+        calls_left = max(calls_each - trial.calls, 1) * bool(absent)
+        for model, call in absent[:1]:
+            self._want(cell, item, model, call, calls_left, count)
+            keys.add(call.key)
+        if keys:
+            count.checksum = hash((count.checksum, frozenset(keys), calls_left, trial.reply))
+
+    def _want(
+        self, cell: Cell, item: Item, model: Model, call: Call, calls: int, count: _Count
+    ) -> None:
+        """Counts a call that is not stored, and what will follow it."""
+        if model is cell.model and self._is_new(call.key):
+            count.wanted[model, self._usage(model, call)] += calls
+        if cell.judge and self._is_new((call.key, cell.judge, cell.grader.rules, item.answer)):
+            asked = estimated_tokens(item.question.question + item.answer)
+            count.wanted[cell.judge, Usage(JUDGE_PROMPT_TOKENS + asked)] += 1
+        sent = estimated_input(call.request.messages)
+        if sent > (prices_of(model).context or sent):
+            count.too_long[item.question.id] = None
+
+    def _is_new(self, mark: object) -> bool:
+        is_new = mark not in self._seen
+        self._seen.add(mark)
+        return is_new
+
+    def _usage(self, model: Model, call: Call) -> Usage:
+        messages, shared = call.request.messages, call.request.shared_prefix
+        sent, key = estimated_input(messages), cache_key(messages, shared)
+        # In a batch the calls run in any order, so the cache cannot be counted on.
+        if key is None or self._grid.batches(model):
+            return Usage(sent)
+        prefix = estimated_input(prefix_of(messages, shared))
+        if key in self._cached:
+            return Usage(sent, cache_read_tokens=prefix)
+        self._cached.add(key)
+        return Usage(sent, cache_write_tokens=prefix)
+
+
+def _judging(judge: Model, usage: Usage, reply_tokens: int) -> Usage:
+    verdict = ASSUMED_REASONING_TOKENS if judge.reasons else JUDGE_REPLY_TOKENS
+    return Usage(usage.input_tokens + reply_tokens, verdict)

@@ -1,0 +1,45 @@
+"""Accounts for the replies that a study uses, each once however many trials share it."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from promptablate.core.call import Reply
+from promptablate.core.study import Purpose, Spending
+from promptablate.models.model import Model
+from promptablate.models.prices import prices_of
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.spent: dict[Purpose, Spending] = {}
+        # What each model's provider called it, and when the replies arrived.
+        self.returned_ids: defaultdict[Model, set[str]] = defaultdict(set)
+        self.days: set[str] = set()
+        self._entered: set[str] = set()
+        self._lock = threading.Lock()
+
+    def enter(
+        self, purpose: Purpose, model: Model, calls: Sequence[tuple[str, Reply]]
+    ) -> float | None:
+        """Returns what all these calls cost, or None where a price is unknown."""
+        prices = prices_of(model)
+        costs = [prices.of_reply(reply) for _, reply in calls]
+        with self._lock:
+            for (key, reply), cost in zip(calls, costs, strict=True):
+                self.returned_ids[model].add(reply.model)
+                if key not in self._entered:
+                    self._entered.add(key)
+                    self._add(purpose, reply, cost)
+        return None if None in costs or not (costs or prices.known) else sum(filter(None, costs))
+
+    def _add(self, purpose: Purpose, reply: Reply, cost: float | None) -> None:
+        self.days.add(time.strftime("%Y-%m-%d", time.gmtime(reply.received)))
+        before = self.spent.get(purpose, Spending())
+        self.spent[purpose] = Spending(
+            before.calls + 1,
+            before.tokens + reply.usage.input_tokens + reply.usage.output_tokens,
+            round(before.cost + (cost or 0), 12),  # The same in any order of arrival.
+            before.unpriced or cost is None,
+        )

@@ -1,0 +1,84 @@
+"""Tasks, graders, models and judges from their entries, under names that tell them apart."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from promptablate.core.errors import InputError
+from promptablate.experiments.experiment import Place
+from promptablate.files.validation import explain
+from promptablate.models.model import Model
+from promptablate.models.providers.table import resolve_model
+from promptablate.models.spec import ModelSpec
+from promptablate.scoring.choose import Grader, choose_grader
+from promptablate.tasks.load import make_task, read_task, task_names
+from promptablate.tasks.spec import TaskSpec
+from promptablate.tasks.task import Task
+
+
+def load_tasks(
+    specs: Sequence[TaskSpec],
+    workspace: Path,
+    seed: int = 0,
+    is_seen: Callable[[str], bool] = lambda _: True,
+) -> list[tuple[Task, Grader]]:
+    loaded = []
+    for spec, name in zip(specs, task_names(specs), strict=True):
+        draft = read_task(spec, workspace, is_seen)
+        grader = choose_grader(spec, draft.entries, workspace)
+        loaded.append((make_task(draft, name, grader, workspace, seed), grader))
+    return loaded
+
+
+def load_models(specs: Sequence[ModelSpec], place: Place) -> tuple[Model, ...]:
+    models = [resolve_model(spec, place("models", at)) for at, spec in enumerate(specs)]
+    named = tuple(
+        _told_apart(model, [m for m in models if m.name == model.name]) for model in models
+    )
+    check_unique([model.name for model in named], "models", place)
+    return named
+
+
+def load_judges(specs: Sequence[TaskSpec], tasks: Sequence[Task], place: Place) -> dict[str, Model]:
+    """By task name. Tasks that name one judge share it, and so its limits."""
+    judges: dict[str, Model] = {}
+    known: dict[ModelSpec, Model] = {}
+    for at, (spec, task) in enumerate(zip(specs, tasks, strict=True)):
+        if spec.judge:
+            where = place("tasks", at, "judge")
+            judge = _judge_spec(spec.judge, where)
+            judges[task.name] = known.setdefault(judge, resolve_model(judge, where))
+    return judges
+
+
+def check_unique(names: Sequence[str], key: str, place: Place) -> None:
+    for at, name in enumerate(names):
+        if name in names[:at]:
+            raise InputError(
+                f"{place(key, at)}: two {key} are called '{name}'. Remove one, or give each its "
+                "own 'name'."
+            )
+
+
+def _told_apart(model: Model, namesakes: Sequence[Model]) -> Model:
+    if model.spec.name or len(namesakes) == 1:
+        return model
+    marks = [
+        f"{setting} {value}"
+        for setting, value in model.spec.settings.items()
+        if any(other.spec.settings.get(setting) != value for other in namesakes)
+    ]
+    # By number, as a report must not publish an address.
+    endpoints = list(dict.fromkeys(other.endpoint for other in namesakes))
+    if len(endpoints) > 1:
+        marks.append(f"endpoint {endpoints.index(model.endpoint) + 1}")
+    return replace(model, name=f"{model.name} ({', '.join(marks)})") if marks else model
+
+
+def _judge_spec(written: object, place: str) -> ModelSpec:
+    try:
+        return ModelSpec.model_validate(written)
+    except ValidationError as error:
+        raise InputError(f"{place}: judge: {explain(error, ModelSpec)[1]}") from None

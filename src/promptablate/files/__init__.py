@@ -1,0 +1,1 @@
+"""Text, YAML, tables and the user's code, for every reader."""

@@ -1,0 +1,205 @@
+"""Sends calls as batch jobs, and picks a job up again after a restart instead of paying twice."""
+
+import json
+import uuid
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from promptablate.core.call import Call, Reply
+from promptablate.core.errors import CallError, Fault
+from promptablate.models.caller import arrived
+from promptablate.models.faults import call_errors
+from promptablate.models.limits.budget import OverBudget
+from promptablate.models.model import Model
+from promptablate.models.switchboard import Switchboard
+from promptablate.store.folder import lock
+from promptablate.store.replies import Batch
+
+T = TypeVar("T")
+FIRST_WAIT_SECONDS = 0.25
+LONGEST_WAIT_SECONDS = 60
+
+
+class Batches:
+    """One model's jobs. Blocks the thread that uses it."""
+
+    def __init__(self, model: Model, board: Switchboard, say: Callable[[str], None]) -> None:
+        self._model, self._board, self._store, self._say = model, board, board.store, say
+        self._caller = board.caller(model)
+        assert model.batch_api is not None
+        self._api = model.batch_api(self._caller.client)
+
+    def answer(self, calls: Sequence[Call], send_new: bool = True) -> dict[str, CallError]:
+        """Stores the replies that it can get, and returns why others will not come.
+
+        A call in neither set was in an earlier run's job that failed it, or had to wait for room
+        in the budget, and can be offered again.
+        """
+        wanted = {call.key for call in calls}
+        failed: dict[str, CallError] = {}
+        held = 0.0
+        spent = 0.0
+        try:
+            # Else another run could take a job that is being sent for one that a crash left.
+            with lock(self._store.workspace, "batches"):
+                old = self._earlier_jobs(wanted)
+                covered = {key for job in old for key in job.keys}
+                uncovered = [call for call in calls if send_new and call.key not in covered]
+                fresh = [call for call in uncovered if not self._store.reply(call.key)]
+                affordable, held = self._board.wait_for(self._affordable(fresh))
+                if fresh and not affordable and not old:
+                    raise OverBudget(self._board.budget.limit)
+                new = [self._submit(chunk) for chunk in self._chunks(affordable)]
+            for job in old:
+                self._collect(job)
+            for job in new:
+                replies, errors = self._collect(job)
+                failed |= errors
+                spent += sum(self._caller.prices.of_reply(reply) or 0 for reply in replies)
+        except CallError as error:
+            # What was sent may still be charged for.
+            spent, failed = held, dict.fromkeys(wanted, error)
+            if error.fault is Fault.MODEL:
+                self._caller.stopped_by = error
+        self._board.wait_for(self._settle(held, spent))
+        return failed
+
+    def _earlier_jobs(self, wanted: set[str]) -> list[Batch]:
+        jobs = [job for job in self._store.batches(self._model.identity) if job.keys & wanted]
+        found = [job if job.id else self._find(job) for job in jobs]
+        for job, known in zip(jobs, found, strict=True):
+            if known is None:
+                self._store.end_batch(job.token, {})
+        return [job for job in found if job]
+
+    def _find(self, job: Batch) -> Batch | None:
+        taken = self._store.batch_ids() | self._board.collected
+        try:
+            job_id = self._with_retries(lambda: self._api.find(job, taken))
+        except CallError as error:
+            if error.status not in (404, 405):
+                raise
+            return None  # This server has no batches.
+        if job_id is None:
+            return None
+        self._store.name_batch(job.token, job_id)
+        return replace(job, id=job_id)
+
+    async def _affordable(self, calls: list[Call]) -> tuple[list[Call], float]:
+        budget, total = self._board.budget, 0.0
+        if not budget.is_set or not calls:
+            return calls, 0.0
+        costs = [self._caller.prices.most(call.request, batched=True) for call in calls]
+        try:
+            await budget.hold(costs[0])  # Waits while other models hold the room.
+        except OverBudget:
+            return [], 0.0
+        budget.settle(costs[0], 0)
+        count, room = 0, budget.room
+        while count < len(calls) and total + costs[count] <= room:
+            total, count = total + costs[count], count + 1
+        return (calls[:count], total) if budget.try_hold(total) else ([], 0.0)
+
+    async def _settle(self, held: float, spent: float) -> None:
+        self._board.budget.settle(held, spent)
+
+    def _chunks(self, calls: Sequence[Call]) -> Iterator[list[tuple[Call, dict[str, Any]]]]:
+        """Each call with its entry, in as few batches as the provider's limits allow."""
+        chunk: list[tuple[Call, dict[str, Any]]] = []
+        size = 0
+        for call in calls:
+            length = len(json.dumps(entry := self._api.entry(call))) + 2
+            is_full = len(chunk) == self._api.most_calls or size + length > self._api.most_bytes
+            if chunk and is_full:
+                yield chunk
+                chunk, size = [], 0
+            chunk.append((call, entry))
+            size += length
+        if chunk:
+            yield chunk
+
+    def _submit(self, chunk: list[tuple[Call, dict[str, Any]]]) -> Batch:
+        calls, entries = [call for call, _ in chunk], [entry for _, entry in chunk]
+        job = self._store.begin_batch(uuid.uuid4().hex, self._model.identity, calls)
+        failures = 0
+        while True:
+            try:
+                job_id = self._once(lambda: self._api.create(job.token, entries))
+            except CallError as error:
+                # Else it may have been accepted: it stays on record until someone has looked.
+                was_refused = error.fault is not Fault.PASSING or error.status == 529
+                if not self._may_retry(error, failures):
+                    if was_refused and error.status is not None:
+                        self._store.end_batch(job.token, {})
+                    raise
+                failures += 1
+                if not was_refused and (accepted := self._find(job)):
+                    return accepted
+            else:
+                self._store.name_batch(job.token, job_id)
+                return replace(job, id=job_id)
+
+    def _collect(self, job: Batch) -> tuple[list[Reply], dict[str, CallError]]:
+        job_id = job.id
+        assert job_id is not None
+        self._say(
+            f"{self._model.name}: waiting for batch {job_id} of {len(job.keys):,} calls, which can "
+            "take up to a day. It is safe to stop: the next run picks it up."
+        )
+        wait = FIRST_WAIT_SECONDS
+        absent = CallError(Fault.REQUEST, "The batch ended without a reply to this call.")
+        try:
+            while (results := self._with_retries(lambda: self._api.results(job_id))) is None:
+                self._sleep(wait)
+                wait = min(1.5 * wait, LONGEST_WAIT_SECONDS)
+        except CallError as error:
+            # Only a batch that failed or is gone is forgotten: any other still holds paid replies.
+            if error.status not in (400, 404):
+                raise
+            results, absent = {}, error
+        self._board.collected.add(job_id)
+        # A batch that was found by its size may be another's. Our calls are then still to be sent.
+        is_ours = not results or not job.keys.isdisjoint(results)
+        outcomes = {key: results.get(key, absent) for key in job.keys if is_ours}
+        replies = {
+            k: arrived(r, 0, batched=True) for k, r in outcomes.items() if isinstance(r, Reply)
+        }
+        self._store.end_batch(job.token, replies)
+        self._caller.calls_made += len(replies)
+        return list(replies.values()), {
+            k: e for k, e in outcomes.items() if isinstance(e, CallError)
+        }
+
+    def _with_retries(self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        failures = 0
+        while True:
+            try:
+                return self._once(request)
+            except CallError as error:
+                if not self._may_retry(error, failures):
+                    raise
+                failures += 1
+
+    def _once(self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        async def guarded() -> T:
+            with call_errors(self._model):
+                return await request()
+
+        return self._board.wait_for(guarded())
+
+    def _may_retry(self, error: CallError, failures: int) -> bool:
+        """Waits first, if so."""
+        if error.fault in (Fault.MODEL, Fault.REQUEST) or failures >= self._model.spec.retries:
+            return False
+        self._sleep(
+            min(
+                max(error.retry_after or 0, 4 * FIRST_WAIT_SECONDS * 2**failures),
+                LONGEST_WAIT_SECONDS,
+            )
+        )
+        return True
+
+    def _sleep(self, seconds: float) -> None:
+        if self._board.closing.wait(seconds):
+            raise CallError(Fault.MODEL, "The run was stopped.")

@@ -1,0 +1,1 @@
+"""Runs a Hugging Face model in this process, for `local/`."""

@@ -1,0 +1,181 @@
+"""Continuous batching: between any two tokens, new calls join the batch and finished ones leave."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import torch
+
+from promptablate.core.call import Reply, Request
+from promptablate.core.errors import CallError, Fault
+from promptablate.models.inference.generation import Chat, Generation
+from promptablate.models.inference.internals import pack_weights
+from promptablate.models.inference.load import load
+from promptablate.models.inference.packed import PackedModel, Past, Piece, pack_model
+
+MOST_CALLS = 64
+KEPT_PROMPTS = 16
+# Tokens in one pass through the model. More would be no faster on a CPU.
+PASS_TOKENS = 512
+GPU_PASS_TOKENS = 4096
+CPU_CACHE_BYTES = 3 << 30
+
+
+class Batcher:
+    """Not thread-safe: one thread calls `add` and `step`."""
+
+    @torch.inference_mode()
+    def __init__(self, model_id: str, interrupted: Callable[[], bool]) -> None:
+        model, tokenizer, name = load(model_id)
+        self._chat = Chat(name, model, tokenizer)
+        self._waiting: list[Generation] = []
+        self._runner: _Batched | _OneByOne = _OneByOne(model)
+        if packed := pack_model(model):
+            pack_weights(model)
+            self._runner = _Batched(packed, model.device)
+
+        def check(*_: object) -> None:
+            if interrupted():
+                raise InterruptedError("it was closed")
+
+        # One pass of a large model can take longer than Ctrl-C should.
+        for module in model.modules():
+            if isinstance(module, torch.nn.ModuleList):
+                for layer in module:
+                    layer.register_forward_pre_hook(check)
+
+    def add(self, request: Request, future: "Future[Reply]") -> None:
+        self._waiting.append(Generation(self._chat, request, future))
+
+    @torch.inference_mode()
+    def step(self) -> bool:
+        """Does a little work, and says whether more is left."""
+        runner = self._runner
+        self._waiting = [call for call in self._waiting if not call.future.done()]
+        try:
+            runner.step(self._waiting)
+        except Exception as error:
+            for call in runner.running or self._waiting:
+                call.fail(CallError(Fault.REQUEST, f"The local model failed: {error}"))
+            runner.reset()
+        return bool(self._waiting or runner.running)
+
+    def close(self) -> None:
+        for call in (*self._waiting, *self._runner.running):
+            call.fail(CallError(Fault.MODEL, "The local model was closed."))
+        del self._runner
+        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+            torch.cuda.empty_cache()
+
+
+class _Batched:
+    def __init__(self, model: PackedModel, device: torch.device) -> None:
+        self._model = model
+        on_cuda = device.type == "cuda"
+        budget = torch.cuda.mem_get_info()[0] // 2 if on_cuda else CPU_CACHE_BYTES
+        self._most_tokens = budget // model.token_bytes
+        self._pass_tokens = GPU_PASS_TOKENS if on_cuda else PASS_TOKENS
+        self.reset()
+
+    def reset(self) -> None:
+        self.running: dict[Generation, Past] = {}
+        # Calls that have ended, oldest first, kept for the prefixes that they may share.
+        self._ended: deque[tuple[list[int], Past]] = deque(maxlen=KEPT_PROMPTS)
+
+    def step(self, waiting: list[Generation]) -> None:
+        """One pass: a token for every reply under way, and the next stretch of unread prompts."""
+        pieces: dict[Generation, Piece] = {}
+        room = self._pass_tokens
+        for call in list(self.running):
+            room -= self._plan(call, room, pieces)
+        while waiting and room > 0 and self._make_room(waiting[0]):
+            call = waiting.pop(0)
+            self.running[call] = self._start(call)
+            room -= self._plan(call, room, pieces)
+        if not pieces:
+            return
+        logits = self._model.advance(list(pieces.values()))
+        likeliest = logits.max(-1).indices.tolist()
+        for row, (call, piece) in enumerate(pieces.items()):
+            if piece.past.length >= len(call.prompt):
+                call.take(call.sample(logits[row]) if call.request.temperature else likeliest[row])
+            if call.future.done():
+                self._ended.append((call.prompt, self.running.pop(call)))
+
+    def _plan(self, call: Generation, room: int, pieces: dict[Generation, Piece]) -> int:
+        past = self.running[call]
+        tokens = call.tokens[-1:] or call.prompt[past.length : past.length + max(room, 1)]
+        past.length += len(tokens)
+        pieces[call] = Piece(past, tokens)
+        return len(tokens)
+
+    def _make_room(self, call: Generation) -> bool:
+        """A call that is alone always fits."""
+        needed = _capacity(call) + sum(past.capacity for past in self.running.values())
+        if self.running and (len(self.running) >= MOST_CALLS or needed > self._most_tokens):
+            return False
+        # The latest stays even so: a long document is the prefix most worth keeping.
+        spare = min(self._most_tokens - needed, self._most_tokens // 4)
+        while len(self._ended) > 1 and sum(past.capacity for _, past in self._ended) > spare:
+            self._ended.popleft()
+        return True
+
+    def _start(self, call: Generation) -> Past:
+        """Begins after the longest prefix that another call has computed."""
+        start = Past(_capacity(call))
+        running = ((other.prompt, past) for other, past in self.running.items())
+        for prompt, past in (*running, *self._ended):
+            # The last token is always computed, for its logits.
+            shared = min(shared_length(call.prompt, prompt), past.length, len(call.prompt) - 1)
+            if shared > start.length:
+                start.length, start.source = shared, past
+        call.cached_tokens = start.length
+        return start
+
+
+class _OneByOne:
+    """For a model that cannot be packed. It keeps its own kind of cache."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.reset()
+
+    def reset(self) -> None:
+        self.running: list[Generation] = []
+        self._cache = None
+
+    def step(self, waiting: list[Generation]) -> None:
+        if not self.running:
+            if not waiting:
+                return
+            self.running.append(waiting.pop(0))
+        (call,) = self.running
+        tokens = call.prompt + call.tokens if self._cache is None else call.tokens[-1:]
+        output = self._model(
+            torch.tensor([tokens], device=self._model.device),
+            cache=self._cache,
+            use_cache=True,
+            logits_to_keep=1,
+        )
+        self._cache = output.get("cache")
+        logits = output.logits[0, -1]
+        call.take(call.sample(logits) if call.request.temperature else int(logits.argmax()))
+        if call.future.done():
+            self.reset()
+
+
+def _capacity(call: Generation) -> int:
+    return len(call.prompt) + call.limit
+
+
+def shared_length(first: list[int], second: list[int]) -> int:
+    # Bisection, because comparing slices is far quicker than a loop over tokens.
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -1,0 +1,186 @@
+"""`anthropic/`: the Messages API, through the `anthropic` SDK."""
+
+import re
+from dataclasses import replace
+from typing import Any, Self
+
+from promptablate.core.call import Call, Reply, Request, Stop, Usage
+from promptablate.core.errors import CallError, Fault
+from promptablate.models.caching import marked_messages
+from promptablate.models.client import CLOCK_SECONDS, Client, Results
+from promptablate.models.environment import account_hidden
+from promptablate.models.faults import NoAnswer, call_errors, status_error
+from promptablate.models.model import Model
+from promptablate.store.replies import Batch
+
+STOPS: dict[str, Stop] = {
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "refusal": "refused",
+}
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+# The SDK's lowest limit for a call that does not stream. Idle connections get dropped.
+STREAM_ABOVE_TOKENS = 8192
+# Anthropic requires a limit. Stored replies' keys hold these values, so they cannot change.
+MAX_TOKENS = 4096
+MAX_TOKENS_REASONING = 32_000
+# Before version 4.6 Claude takes a number of tokens to think in, and no effort.
+THINKING_BUDGETS = {"minimal": 1024, "low": 2048, "on": 8192, "medium": 8192}
+LARGEST_THINKING_BUDGET = 24_000
+
+
+class AnthropicClient:
+    def __init__(self, model: "AnthropicModel") -> None:
+        import anthropic
+
+        self.model = model
+        with account_hidden(not model.at_own_address):
+            self.sdk = anthropic.AsyncAnthropic(
+                base_url=model.address,
+                # Left empty, the SDK would look for credentials, and send them to another's server.
+                api_key=model.api_key or "none",
+                timeout=anthropic.Timeout(model.timeout, connect=10),
+                max_retries=0,
+                http_client=anthropic.DefaultAioHttpClient(),
+            )
+
+    async def complete(self, request: Request) -> Reply:
+        with call_errors(self.model):
+            body = self.model.body(request)
+            if body["max_tokens"] <= STREAM_ABOVE_TOKENS:
+                answer: Any = await self.sdk.post("/v1/messages", body=body, cast_to=object)
+                return self.model.reply(answer)
+            named = {name: body.pop(name) for name in ("model", "messages", "max_tokens")}
+            async with self.sdk.messages.stream(**named, extra_body=body) as stream:
+                return self.model.reply((await stream.get_final_message()).to_dict(warnings=False))
+
+    async def close(self) -> None:
+        await self.sdk.close()
+
+
+class AnthropicBatches:
+    most_calls = 100_000
+    most_bytes = 240_000_000  # The limit is 256 MB.
+
+    def __init__(self, client: AnthropicClient) -> None:
+        self._model, self._batches = client.model, client.sdk.messages.batches
+
+    def entry(self, call: Call) -> dict[str, Any]:
+        return {"custom_id": call.key, "params": self._model.body(call.request)}
+
+    async def create(self, token: str, entries: list[dict[str, Any]]) -> str:
+        return (await self._batches.create(requests=[], extra_body={"requests": entries})).id
+
+    async def find(self, ours: Batch, taken: set[str]) -> str | None:
+        # A batch has no label, so the newest of the right size is taken. A wrong guess stores
+        # nothing wrong, as results are matched by key.
+        async for batch in self._batches.list(limit=100):
+            if batch.created_at.timestamp() < ours.created - CLOCK_SECONDS:
+                break
+            counts = batch.request_counts
+            size = counts.processing + counts.succeeded + counts.errored
+            size += counts.canceled + counts.expired
+            in_time = batch.created_at.timestamp() < ours.created + CLOCK_SECONDS
+            if size == len(ours.keys) and in_time and batch.id not in taken:
+                return batch.id
+        return None
+
+    async def results(self, batch_id: str) -> Results | None:
+        if (await self._batches.retrieve(batch_id)).processing_status != "ended":
+            return None
+        rows = await self._batches.results(batch_id)
+        return {
+            row.custom_id: self._result(row.result.to_dict(warnings=False)) async for row in rows
+        }
+
+    def _result(self, result: dict[str, Any]) -> Reply | CallError:
+        if result["type"] == "errored":
+            return status_error(self._model, 400, result["error"])
+        if result["type"] != "succeeded":
+            return CallError(Fault.REQUEST, f"The batch ended before this call ({result['type']}).")
+        try:
+            with call_errors(self._model):
+                return self._model.reply(result["message"])
+        except CallError as error:
+            return error
+
+
+class AnthropicModel(Model):
+    own_address = "https://api.anthropic.com"
+    address_env = "ANTHROPIC_BASE_URL"
+    own_key_env = "ANTHROPIC_API_KEY"
+    price_list = "anthropic"
+    batch_api = AnthropicBatches
+    libraries = ("anthropic",)
+
+    def connect(self) -> Client:
+        return AnthropicClient(self)
+
+    @property
+    def address(self) -> str:
+        return super().address.removesuffix("/v1")  # The SDK adds it, and users often copy it in.
+
+    def problem(self) -> str | None:
+        spec = self.spec
+        if (spec.temperature or 0) > 1:
+            return "Anthropic's temperature runs from 0 to 1."
+        if self.reasons and spec.temperature not in (None, 1):
+            return "Claude cannot reason at another temperature than 1. Remove 'temperature'."
+        if self.reasons and spec.max_tokens and spec.max_tokens <= 1024:
+            return "max_tokens includes Claude's reasoning, so it must be over 1024."
+        return super().problem()
+
+    def with_defaults(self) -> Self:
+        limit = self.spec.max_tokens or (MAX_TOKENS_REASONING if self.reasons else MAX_TOKENS)
+        return replace(self, spec=self.spec.model_copy(update={"max_tokens": limit}))
+
+    def body(self, request: Request) -> dict[str, Any]:
+        messages = marked_messages(request, CACHE_MARK)
+        system = messages.pop(0)["content"] if messages[0]["role"] == "system" else None
+        max_tokens = request.max_tokens or MAX_TOKENS
+        body = {
+            "model": self.id,
+            "system": system,
+            "messages": messages,
+            "max_tokens": max_tokens,
+            "temperature": request.temperature,
+            "top_p": request.top_p,
+            "stop_sequences": list(request.stop) or None,
+            **(self._thinking(request.reasoning, max_tokens) if request.reasoning else {}),
+        }
+        return {name: value for name, value in body.items() if value is not None}
+
+    def reply(self, answer: dict[str, Any]) -> Reply:
+        if not answer.get("stop_reason"):
+            raise NoAnswer(Fault.PASSING, "The reply broke off before its end.")
+        if answer["stop_reason"] == "pause_turn":
+            raise CallError(Fault.PASSING, "The provider paused the reply.")
+        counts = answer.get("usage") or {}
+        read = counts.get("cache_read_input_tokens") or 0
+        written = counts.get("cache_creation_input_tokens") or 0
+        usage = Usage(
+            # Anthropic's own count leaves out the cached tokens.
+            input_tokens=(counts.get("input_tokens") or 0) + read + written,
+            output_tokens=counts.get("output_tokens") or 0,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            reasoning_tokens=(counts.get("output_tokens_details") or {}).get("thinking_tokens")
+            or 0,
+        )
+        blocks = answer["content"] or []
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        stop = STOPS.get(answer["stop_reason"], "end")
+        return Reply(text, stop, usage, str(answer.get("model") or self.id))
+
+    def _thinking(self, reasoning: str, max_tokens: int) -> dict[str, Any]:
+        if reasoning == "off":
+            return {"thinking": {"type": "disabled"}}
+        version = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?", self.id)
+        if version and (int(version[1]), int(version[2] or 0)) < (4, 6):
+            wanted = THINKING_BUDGETS.get(reasoning, LARGEST_THINKING_BUDGET)
+            budget = max(min(wanted, max_tokens * 3 // 4), 1024)
+            return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+        adaptive: dict[str, Any] = {"thinking": {"type": "adaptive"}}
+        if reasoning != "on":
+            adaptive["output_config"] = {"effort": "low" if reasoning == "minimal" else reasoning}
+        return adaptive

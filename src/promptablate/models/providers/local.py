@@ -1,0 +1,63 @@
+"""`local/`: a Hugging Face model, by its id or its folder, in this process."""
+
+import hashlib
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+from promptablate.core.call import Reply
+from promptablate.core.errors import InputError
+from promptablate.models.client import Client
+from promptablate.models.inference.client import LocalClient
+from promptablate.models.model import Model
+
+# Weights, settings, vocabularies and chat templates.
+CHECKPOINT_FILES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".tiktoken", ".txt")
+
+
+class LocalModel(Model):
+    at_once = (64, 64)
+    # It shares prefixes within a batch, which holding calls back would break up.
+    warms_cache = False
+    libraries = ("transformers", "torch")
+
+    def connect(self) -> Client:
+        return LocalClient(self.id)
+
+    def problem(self) -> str | None:
+        if self.spec.base_url:
+            return "a local/ model has no base_url. For a server, write openai/."
+        return None
+
+    def check_ready(self) -> None:
+        if not all(map(find_spec, self.libraries)):
+            raise InputError(
+                f"Model {self.name} runs in this process, which needs the 'local' extra. "
+                "In promptablate's folder, run: pip install '.[local]'"
+            )
+        super().check_ready()
+
+    @cached_property
+    def identity(self) -> str:
+        """A folder may be trained anew in place, so what its files hold is part of it."""
+        contents = hashlib.sha256()
+        for path in self._files:
+            with path.open("rb") as file:
+                contents.update(
+                    bytes(Path(path.name)) + hashlib.file_digest(file, "sha256").digest()
+                )
+        return super().identity + (f" {contents.hexdigest()[:32]}" if self._files else "")
+
+    @property
+    def former_identity(self) -> str:
+        return super().identity if self._files else ""
+
+    def gave(self, reply: Reply) -> bool:
+        # Not the time of writing, which an older checkpoint keeps when it is moved into place.
+        paths = (Path(self.id), *self._files)
+        return reply.received > max(s.st_ctime for p in paths for s in (p.stat(), p.lstat()))
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        found = Path(self.id).glob("*") if Path(self.id).is_dir() else ()
+        return sorted(path for path in found if path.suffix in CHECKPOINT_FILES and path.is_file())

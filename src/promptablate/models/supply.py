@@ -1,0 +1,49 @@
+"""Where a reply comes from: the store, else a batch that an earlier run sent, else a new call."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+from promptablate.core.call import Call, Reply
+from promptablate.core.errors import CallError
+from promptablate.models.batches import Batches
+from promptablate.models.model import Model
+from promptablate.models.switchboard import Switchboard
+from promptablate.store.replies import Store
+
+
+def stored_reply(store: Store, model: Model, call: Call) -> Reply | None:
+    """One that an earlier release stored under another key is taken over."""
+    if reply := store.reply(call.key):
+        return reply
+    former = store.reply(call.former_key) if call.former_key else None
+    return store.put(call, former) if former and model.gave(former) else None
+
+
+class Supply:
+    def __init__(
+        self, board: Switchboard, models: Sequence[Model], say: Callable[[str], None]
+    ) -> None:
+        self.board, self.store, self._say = board, board.store, say
+        # A batch that an earlier run sent is paid for, even if `batch` is now off.
+        earlier = (batch for model in models for batch in self.store.batches(model.identity))
+        self._in_batches = {key for batch in earlier for key in batch.keys}
+        self._collecting = {model: threading.Lock() for model in models}
+        self._uncollected: dict[Model, CallError] = {}
+
+    def send(self, model: Model, call: Call) -> Reply:
+        """Blocks until there is a reply, and sends no new batch."""
+        if call.key in self._in_batches:
+            with self._collecting[model]:
+                self._collect(model, call)
+        return stored_reply(self.store, model, call) or self.board.send(model, call)
+
+    def batches(self, model: Model) -> Batches:
+        return Batches(model, self.board, self._say)
+
+    def _collect(self, model: Model, call: Call) -> None:
+        if self.store.reply(call.key):
+            return
+        error = self._uncollected.get(model)
+        if error := error or self.batches(model).answer([call], send_new=False).get(call.key):
+            self._uncollected[model] = error
+            raise error

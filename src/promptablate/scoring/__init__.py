@@ -1,0 +1,1 @@
+"""A transcript and a key in, a score out."""

@@ -1,0 +1,1 @@
+"""Find the answer in a reply, without seeing the key."""

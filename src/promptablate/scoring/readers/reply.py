@@ -1,0 +1,56 @@
+"""The part of a reply that counts, in plain characters."""
+
+import re
+
+from promptablate.core.characters import plain_characters
+
+# An answer stands at one end of a reply, so only this much of each end is searched.
+WINDOW = 6000
+
+_THINKING = re.compile(
+    r"<(/?)(?:think|thinking|thought|scratchpad|seed:think)>|\[(/?)THINK\]", re.IGNORECASE
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_SPACES = re.compile(r"[ \t]{2,}|\t")
+_EMPTY_LINES = re.compile(r" ?\n(?: ?\n)+")
+
+
+def without_thinking(reply: str) -> str:
+    """A block that never closes runs to the end; one that never opened began at the start."""
+    kept: list[str] = []
+    start: int | None = 0
+    opened = False
+    for tag in _THINKING.finditer(reply):
+        if tag[1] or tag[2]:
+            if start is not None and opened:
+                kept.append(reply[start : tag.start()])
+            start, opened = tag.end(), True
+        elif start is not None:
+            kept.append(reply[start : tag.start()])
+            start, opened = None, True
+    return "".join(kept) + ("" if start is None else reply[start:])
+
+
+def visible(reply: str) -> str:
+    """What a reader looks at. No run of spaces is left for a pattern to backtrack over."""
+    text = without_thinking(reply).strip()
+    if len(text) > 2 * WINDOW:
+        text = f"{text[:WINDOW].rpartition(' ')[0]}\n\n{text[-WINDOW:].partition(' ')[2]}"
+    text = plain_characters(text).replace("\r", "")
+    if "  " in text or "\t" in text:
+        text = _SPACES.sub(" ", text)
+    return _EMPTY_LINES.sub("\n\n", text) if "\n" in text else text
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+def braced(text: str, start: int) -> str | None:
+    """What stands between the brace at `start` and the one that closes it."""
+    depth = 0
+    for brace in re.finditer(r"\\[{}]|[{}]", text[start : start + 1000]):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if depth == 0:
+            return text[start + 1 : start + brace.start()]
+    return None

@@ -1,0 +1,216 @@
+"""Find where a reply states its answer: "Answer: 3", "정답은 ③", a tag, a box or JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from promptablate.scoring.readers.reply import braced
+
+# The longest answer that is read, and how many statements are tried, from the last.
+_LONGEST = 1000
+_MOST = 40
+
+_ANSWER_KEYS = ("final_answer", "finalanswer", "answer", "correct_answer", "정답", "답", "choice")
+_JSON_FIELD = re.compile(
+    r"""["'](?:(?:final|correct)[_ ]?)?(?:answer|정답|답)["'] ?:\s?\s?"""
+    r"""(?:"((?:[^"\\\n]|\\.){0,1000})"|'([^'\n]{0,1000})'|(\[[^\]]{0,200}\]|[^,}\n]{0,200}))""",
+    re.IGNORECASE,
+)
+_TAG = re.compile(r"<((?:final[_ -]?)?answer|정답|답)(?: [^<>]{0,80})?>", re.IGNORECASE)
+_TAG_END = re.compile(r"</(?:(?:final[_ -]?)?answer|정답|답)>", re.IGNORECASE)
+_REASONING_END = re.compile(r"</(?:reasoning|analysis|steps|풀이)>", re.IGNORECASE)
+_SECOND_THOUGHT = re.compile(
+    r"\b(?:wait|actually|correction|on second thought|sorry|mistake|oops)\b"
+    r"|아니[,.다 ]|잠깐|정정|다시 (?:생각|보|계산)|죄송",
+    re.IGNORECASE,
+)
+_ADVERBS = (
+    r"(?:,? (?:therefore|thus|then|actually|clearly|definitely|probably|most likely|likely|indeed"
+    r"|still|simply|obviously|really|in fact|just),?){0,2}"
+)
+# Cheap to search for. The patterns below are tried only where one of these stands.
+_KEYWORD = re.compile(r"answer|ans(?=:)|\\boxed|\\fbox|####|final|choice|option|\na:|답")
+_LABELLED = re.compile(
+    r"(?:ans|answer(?: \([^()\n]{1,30}\))?|final(?: result)?|답변?(?: ?번호)?)"
+    r"[*_`}\]]{0,3} ?(?::|=(?!=)|->|→|- )"
+    r"|(?:answer|답):?[*_]{0,2}(?: ##[^\n]{0,6})? ?(?=\n)|답\]|답(?= [(①-⑳0-9])|\na:",
+    re.IGNORECASE,
+)
+_WORDED = re.compile(
+    r"answer(?: (?:to|for) [^\n:]{1,70}?| here| choice| option)?[*_]{0,2}"
+    + _ADVERBS
+    + r" (?:is|was|(?:would|should|must|will|has to|seems to|appears to) be|remains|becomes)\b"
+    + _ADVERBS
+    + r"[*_]{0,2} ?:?"
+    r"|answer(?:'s| isn't(?= [^\n]{1,40}it's ))|answer(?= \([0-9A-Z]\)\W*$)"
+    r"|(?:choice|option)[*_]{0,2}(?: ?:| (?:is|would be)\b ?:?)"
+    r"|답[*_]{0,2}(?:은|는)(?: 바로)?:?",
+    re.IGNORECASE,
+)
+_CHOSEN = re.compile(r"(?:correct|right|best|final|my|selected|chosen|appropriate|likely) $", re.I)
+_NOT_MEANT = re.compile(
+    r"(?:\bto (?:find|get|check|verify) (?:the|this|our) "
+    r"|\b(?:wrong|incorrect|tempting|previous|earlier|original|initial|first|common|your"
+    r"|student's|other|another)(?: final)? "
+    r"|(?:\bif|\bwhether|\bunless|\botherwise|n't think|not think|not sure"
+    r"|(?:may|could|might|some) (?:think|say|argue))\b"
+    r"(?:(?!\b(?:so|but|therefore|thus)\b)[^.,\n]){0,80}"
+    r"|[오응대문해보화]|(?:틀린|잘못된|이전|처음) ?정?)$",
+    re.IGNORECASE,
+)
+_SUPPOSED = re.compile(
+    r"\b(?:if|had|otherwise)\b[^.\n]*$|(?:다면|라면|으면)[^.\n]*$", re.IGNORECASE
+)
+_NEW_QUESTION = re.compile(
+    r"\n(?:[#*]{1,3} ?)?(?:(?:question|q|problem|질문|문제)(?: ?[0-9]{1,3})?\*{0,2}:|<question>)",
+    re.IGNORECASE,
+)
+_HEADING_STARTS = ("", "final", "the final", "correct", "정", "최종", "최종 정", "따라서 정")
+_LEAD = re.compile(r"(?:[\s:]|(?<!\s)[*_]{1,3}(?=\s|$)|```\w*|\$\$(?=\s)|\\\[(?=\s)){0,12}")
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    # From the answer's start to the end of its line, or the content of a tag, box or field.
+    text: str
+    # A label, tag, box or field announces the answer; "the answer is" may only be talk about it.
+    labelled: bool
+    # Nothing but the answer is in it.
+    enclosed: bool = False
+    # The lines after it, up to an empty one.
+    below: str = ""
+
+
+def own_part(text: str, asked: str) -> str:
+    """Small models go on to invent and answer more questions, or first copy the examples."""
+    parts = _NEW_QUESTION.split(f"\n{text}")
+    if len(parts) == 1:
+        return text
+    answered = [part for part in parts[:_MOST] if next(statements(part), None)]
+    if len(parts[0].split()) in (1, 2) and not parts[0].rstrip().endswith(":"):
+        return parts[0].strip()
+    on_topic = [part for part in answered if asked.strip() and asked.strip() in part]
+    if on_topic and parts[0] not in answered:
+        return on_topic[0].strip()
+    return answered[0].strip() if answered else text
+
+
+def statements(text: str) -> Iterator[Statement]:
+    """In the order in which they count: the last word first, and a field or tag before prose."""
+    if field := _last_json_field(text) or _last_tag(text):
+        value, end = field
+        if _SECOND_THOUGHT.search(text, end):
+            yield from _in_prose(text[end:])
+        yield from _in_prose(value)
+        yield Statement(value.strip(), labelled=True, enclosed=True)
+    # What follows a block of reasoning outranks anything in it.
+    if reasoned := _REASONING_END.search(text):
+        after = text[reasoned.end() :].strip()
+        yield from _in_prose(after)
+        if after and "\n" not in after and len(after.split()) <= 3 and not field:
+            yield Statement(after, labelled=False)
+    yield from _in_prose(text)
+
+
+def after_second_thought(text: str) -> str:
+    """What follows the last "wait" or "actually"; empty where there is none."""
+    return parts[-1] if len(parts := _SECOND_THOUGHT.split(text)) > 1 else ""
+
+
+def _last_json_field(text: str) -> tuple[str, int] | None:
+    if "{" not in text:
+        return None
+    start, end = text.find("{"), text.rfind("}") + 1
+    try:
+        whole = json.loads(text[start:end], parse_int=str, parse_float=str, strict=False)
+    except (ValueError, RecursionError):
+        whole = {}
+    fields = {key.lower().replace(" ", "_"): value for key, value in whole.items()}
+    for key in _ANSWER_KEYS:
+        if key in fields and not isinstance(value := fields[key], dict):
+            values = value if isinstance(value, list) else [value]
+            return ", ".join(str(v) for v in values if v is not None)[:_LONGEST], end
+    # JSON that is broken, cut short, nested or one of several.
+    if found := list(_JSON_FIELD.finditer(text, start)):
+        last = found[-1]
+        value = (last[1] or last[2] or (last[3] or "").strip("[] ")).replace("\\\\", "\\")
+        return value, max(end, last.end()) if end else len(text)
+    return None
+
+
+def _last_tag(text: str) -> tuple[str, int] | None:
+    if "<" not in text or not (tags := list(_TAG.finditer(text))):
+        return None
+    for tag in reversed(tags[-_MOST:]):
+        if end := _TAG_END.search(text, tag.end()):
+            return text[tag.end() : end.start()], end.end()
+    return text[tags[-1].end() :], len(text)
+
+
+def _in_prose(text: str) -> Iterator[Statement]:
+    # Lower-casing İ would add a character and move every place after it.
+    lowered = "\n" + text.replace("İ", "I").lower()
+    text = "\n" + text
+    for keyword in reversed(list(_KEYWORD.finditer(lowered))[-_MOST:]):
+        if statement := _statement_at(text, keyword[0], keyword.start()):
+            yield statement
+
+
+def _statement_at(text: str, keyword: str, start: int) -> Statement | None:
+    if keyword in ("\\boxed", "\\fbox"):
+        return _box(text, start, start + len(keyword))
+    before = text[max(0, start - 100) : start]
+    if keyword == "####":
+        line = _lines_from(text, start + 4)[0]
+        # GSM8K's mark, unless it is a heading such as "#### 2. Check".
+        return Statement(line, True) if re.fullmatch(r"[-$]{0,2}[0-9.,/]+%?", line) else None
+    labelled = _LABELLED.match(text, start)
+    marker = labelled or _WORDED.match(text, start)
+    if not marker or (before[-1:].isalpha() and keyword.isascii() and keyword != "\na:"):
+        return None
+    if keyword in ("choice", "option") and not _CHOSEN.search(before):
+        return None
+    line, below = _lines_from(text, marker.end())
+    if keyword == "\na:" and text[marker.end() :].strip() != line:
+        return None  # an option's label, unless the reply ends with it
+    if labelled and ":" not in marker[0] and marker[0][-1] not in "=>→":
+        # A heading, which has its line to itself.
+        if before.rpartition("\n")[2].strip(" #*_[").lower() not in _HEADING_STARTS:
+            return None
+    elif (
+        not labelled
+        and re.search("would|었|였", marker[0] + line[:20])
+        and _SUPPOSED.search(before)
+    ):
+        return None
+    if marker[0].endswith("isn't"):
+        line = f"not {line}"
+    if not labelled and re.match(r"[^.,]{1,30} (?:only )?if\b", line) and "nswer:" in before:
+        return None  # an aside after the answer was given
+    if not line or _NOT_MEANT.search(before[-20:] if labelled else before):
+        return None
+    return Statement(line, bool(labelled), below=below)
+
+
+def _box(text: str, start: int, end: int) -> Statement | None:
+    brace = end + (text[end : end + 1] == " ")
+    if text[brace : brace + 1] != "{":
+        bare = re.match(r"[^\s$]+", text[brace : brace + 50])
+        return Statement(bare[0], True, True) if bare else None
+    if not (content := braced(text, brace)):
+        return None
+    # "\boxed{2} or \boxed{3}" is one statement of two answers.
+    before = text[max(0, start - 80) : start]
+    other = re.search(r"\\boxed\{([^{}]+)\}[$\\) ]{0,4}(or|and|또는|,)[$\\( ]{1,5}$", before)
+    if other and other[1] != content:
+        content = f"{other[1]} {other[2]} {content}"
+    return Statement(content.strip(), True, True)
+
+
+def _lines_from(text: str, start: int) -> tuple[str, str]:
+    """The rest of the line or, under a heading, the next one; then the rest of the paragraph."""
+    lead = _LEAD.match(text, start)
+    start = lead.end() if lead else start
+    line, _, below = text[start : start + _LONGEST].partition("\n\n")[0].partition("\n")
+    return line.strip(), below.strip()

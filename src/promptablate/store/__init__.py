@@ -1,0 +1,1 @@
+"""All that is kept under `.promptablate/`, with its migrations."""

@@ -1,0 +1,129 @@
+"""The copy of a finished study from which `report` and `power` work, with no call or task file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.core.identity import identity_of, telling
+from promptablate.core.study import Study
+from promptablate.core.trials import Trial, trials_table
+from promptablate.files.atomic import write_atomically
+from promptablate.files.names import file_name
+from promptablate.files.workspace import find_workspace
+from promptablate.files.yamlfile import read_yaml
+from promptablate.store.folder import FOLDER
+
+FORMAT = 2
+_STUDIES = Path(FOLDER, "studies")
+
+
+def save_study(study: Study, workspace: Path) -> None:
+    """Keep the study in place of the last one with its name."""
+    saved = json.dumps({"format": FORMAT, "study": study}, default=_plain, ensure_ascii=False)
+    # Half of a surrogate pair comes out as its JSON escape.
+    write_atomically(_path(workspace, study.name), saved.encode(errors="backslashreplace"))
+
+
+def load_study(workspace: Path, name: str) -> Study:
+    """The study as it was last saved."""
+    path = _path(workspace, name)
+    if not path.is_file():
+        known = sorted(other.stem for other in path.parent.glob("*.json"))
+        fix = did_you_mean(name, known) if known else "Run it first, with `promptablate run`."
+        raise InputError(f"{workspace} holds no results of an experiment named '{name}'. {fix}")
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] > FORMAT:
+            raise InputError(f"{path} was saved by a newer promptablate. Upgrade to read it.")
+        if saved["format"] == 1:
+            _add_identities(saved["study"])
+        return _study(saved["study"])
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged. Run the experiment again: stored replies are not paid for twice."
+        ) from error
+
+
+def find_study(experiment: str) -> tuple[Path, Study]:
+    """The workspace and the saved study for an experiment's file, its name, or its report."""
+    path = Path(experiment)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        workspace, name = find_workspace(path), _name_in(path)
+        return workspace, load_study(workspace, name)
+    if path.parent.name == "analysis" and path.is_dir():
+        path = path.resolve()
+        return path.parents[1], load_study(path.parents[1], path.name)
+    here = Path.cwd()
+    workspace = next((up for up in (here, *here.parents) if (up / _STUDIES).is_dir()), here)
+    return workspace, load_study(workspace, experiment)
+
+
+def _name_in(experiment_file: Path) -> str:
+    """Nothing else in the file is checked: its tasks and keys may be long gone."""
+    file = read_yaml(experiment_file)
+    name = file.value.get("name") if isinstance(file.value, dict) else None
+    if name and not isinstance(name, str):
+        raise InputError(f"{file.place('name')}: the name must be one piece of text.")
+    return experiment_file.stem if name in (None, "", "~", "null") else str(name)
+
+
+def _path(workspace: Path, name: str) -> Path:
+    return workspace / _STUDIES / f"{file_name(name)}.json"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        return {
+            name: column.astype(object).where(column.notna(), None).tolist()
+            for name, column in value.items()
+        }
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return dict(value) if isinstance(value, Mapping) else value.item()
+
+
+def _add_identities(study: dict[str, Any]) -> None:
+    """Format 1 knew only which tasks had the same questions under the same ids."""
+    source = study["design"].pop("same_questions", {})
+    known = {
+        task["name"]: telling(
+            {
+                id_: identity_of(shown["question"], shown["text"], shown["choices"])
+                for id_, shown in task["questions"].items()
+            }
+        )
+        for task in study["tasks"]
+    }
+    trials, linked_tasks = study["trials"], {*source, *source.values()}
+    trials["identity"] = [
+        known.get(task, {}).get(id_)
+        or (identity_of(id_, source.get(task, task)) if task in linked_tasks else "")
+        for task, id_ in zip(trials["task"], trials["id"], strict=True)
+    ]
+
+
+def _study(saved: dict[str, Any]) -> Study:
+    records = {
+        name: TypeAdapter(kind).validate_python(saved[name])
+        for name, kind in get_type_hints(Study, localns={"pd": pd}).items()
+        if name in saved and name != "trials"
+    }
+    return Study(trials=_trials(saved["trials"]), **records)
+
+
+def _trials(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    """A column that a trial has gained since the study was saved takes its default."""
+    count = len(columns["id"])
+    values = [
+        columns[field.name]
+        if field.name in columns or field.default is MISSING
+        else [field.default] * count
+        for field in fields(Trial)
+    ]
+    return trials_table([Trial(*row) for row in zip(*values, strict=True)])

@@ -1,1 +1,0 @@
-"""A module for each grader, and the reading of replies that they share."""

@@ -1,0 +1,72 @@
+"""Gives each question of a file its identity."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from promptablate.core.identity import identity_of
+from promptablate.core.question import Item, Question
+from promptablate.files.rows import column_key
+from promptablate.tasks.choices import find_inline
+
+
+def with_identities(items: Sequence[Item], is_seen: Callable[[str], bool]) -> list[Item]:
+    """A column that a strategy sees counts where it tells two rows apart.
+
+    Elsewhere it does not, so that a question is the same under any strategy.
+    """
+    marked = list(items)
+    for identity, places in _places(_identity(item.question) for item in items).items():
+        alike = [items[at] for at in places]
+        for at, own in zip(places, _told_apart(identity, alike, is_seen), strict=True):
+            marked[at] = replace(items[at], identity=own)
+    return marked
+
+
+def copies(items: Sequence[Item]) -> list[tuple[Item, Item]]:
+    """Each question that a task asks again, as (first, later), unless both are in one group."""
+    alike = _places(item.identity.partition("/")[0] for item in items).values()
+    pairs = ((items[first], items[at]) for first, *later in alike for at in later)
+    return [(a, b) for a, b in pairs if not (a.group and a.group == b.group)]
+
+
+def _places(marks: Iterable[str]) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for at, mark in enumerate(marks):
+        places[mark].append(at)
+    return places
+
+
+def _told_apart(identity: str, alike: Sequence[Item], is_seen: Callable[[str], bool]) -> list[str]:
+    if len(alike) == 1:
+        return [identity]
+    first, *rows = (item.question.columns for item in alike)
+    differing = {name for row in rows for name, _ in row.items() ^ first.items()}
+    names = {name for name in differing if name == column_key(name) and is_seen(name)}
+    marks = [
+        _identity(q, [f"{name}\0{value}" for name, value in q.columns.items() if name in names])
+        for q in (item.question for item in alike)
+    ]
+    # A file that gives one question two keys means two questions, as BIG-Bench Hard counts them.
+    for mark, places in _places(marks).items():
+        by_key = _places(_key_text(alike[at]) for at in places)
+        for number, key in enumerate(sorted(by_key) if len(by_key) > 1 else (), 1):
+            for at in by_key[key]:
+                marks[places[at]] = f"{mark}/{number}"
+    return marks
+
+
+def _key_text(item: Item) -> str:
+    choices = dict(enumerate(item.question.choices, 1))
+    key = choices.get(int(item.answer), "") if choices and item.answer.isdecimal() else item.answer
+    return " ".join(key.casefold().split())
+
+
+def _identity(question: Question, columns: Sequence[str] = ()) -> str:
+    asked, choices = question.question, question.choices
+    # Not by `choices_inline`, which depends on the grader.
+    if (question.choices_inline or not choices) and (inline := find_inline(asked)):
+        choices = tuple(asked[start:end] for start, end in inline.spans)
+        for start, end in reversed(inline.spans):
+            asked = asked[:start] + asked[end:]
+    return identity_of(asked, question.text, choices, question.documents, columns)

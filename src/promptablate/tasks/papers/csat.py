@@ -1,0 +1,144 @@
+"""A CSAT paper and its key, as questions with their answers and a list of those left out."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from promptablate.core.errors import InputError, did_you_mean
+from promptablate.tasks.papers.booklet import Booklet, read_booklet, short_name
+from promptablate.tasks.papers.key import KeyEntry, read_key
+from promptablate.tasks.papers.questions import QuestionText, word_question
+from promptablate.tasks.papers.sections import Section, find_questions
+
+_COMMON = "공통"
+
+# An elective, or "" for the common part, and a number.
+_Slot = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Imported:
+    id: str
+    page: int
+    wording: QuestionText
+    answer: int
+    points: int
+    group: str
+    category: str
+
+
+@dataclass(frozen=True)
+class Paper:
+    name: str
+    questions: list[Imported]
+    # The reason for each id.
+    left_out: dict[str, str]
+
+
+def read_paper(path: Path, key: Path, form: str = "odd", elective: str | None = None) -> Paper:
+    booklet = read_booklet(path, form)
+    chosen = _chosen(path, booklet, elective)
+    sections = find_questions(booklet)
+    found = {(section.elective, section.numbers[0]): section for section in sections}
+    if not found:
+        raise InputError(f"{path}: no numbered question was found. Give the PDF as published.")
+    times = Counter((section.elective, section.numbers[0]) for section in sections)
+    slots = _slots(sections)
+    answers = _answers(read_key(key, booklet), slots, found, chosen, booklet)
+    paper = Paper(booklet.name, [], {})
+    unanswered = []
+    for slot in slots:
+        if slot[0] not in ("", *chosen):
+            continue
+        name = _id(*slot)
+        if times[slot] != 1:
+            paper.left_out[name] = f"Its number was found {times[slot]} times in the paper."
+        elif isinstance(wording := word_question(found[slot], booklet.subject), str):
+            paper.left_out[name] = wording
+        elif slot in answers:
+            paper.questions.append(_imported(found[slot], wording, answers[slot], booklet))
+        else:
+            unanswered.append(name)
+    if unanswered:
+        raise InputError(
+            f"{key} has no answer for {', '.join(unanswered)} of {booklet.name}. "
+            "Add a line such as '18 2' for each, or give that paper's own key."
+        )
+    return paper
+
+
+def _id(elective: str, number: int | str) -> str:
+    return f"{number}-{short_name(elective)}" if elective else str(number)
+
+
+def _chosen(path: Path, booklet: Booklet, elective: str | None) -> list[str]:
+    if elective is None:
+        return booklet.electives
+    if not booklet.electives:
+        raise InputError(f"{path} has no electives. Leave out --elective.")
+    wanted = short_name(elective.lower())
+    chosen = [name for name in booklet.electives if short_name(name) == wanted]
+    if not chosen:
+        known = did_you_mean(wanted, map(short_name, booklet.electives))
+        raise InputError(f"{path} has no elective '{elective}'. {known}")
+    return chosen
+
+
+def _slots(sections: list[Section]) -> list[_Slot]:
+    """Every number that the paper should have, so that one that was not found is still listed."""
+    last: dict[str, int] = {"": 0}
+    for section in sections:
+        numbers = section.heading.numbers if section.heading else section.numbers
+        last[section.elective] = max(last.get(section.elective, 0), numbers[-1])
+    return [
+        (elective, number)
+        for elective, end in last.items()
+        for number in range(last[""] + 1 if elective else 1, end + 1)
+    ]
+
+
+def _answers(
+    entries: list[KeyEntry],
+    slots: list[_Slot],
+    found: dict[_Slot, Section],
+    chosen: list[str],
+    booklet: Booklet,
+) -> dict[_Slot, int]:
+    answers: dict[_Slot, int] = {}
+    for entry in entries:
+        slot = ("", entry.number)
+        if slot not in slots:
+            if not entry.elective and len(chosen) > 1 and (chosen[0], entry.number) in slots:
+                raise InputError(
+                    f"{entry.place}: each elective has a question {entry.number}. Put a line with "
+                    f"the elective's name ({' or '.join(chosen)}) above its answers, or import "
+                    "one with --elective."
+                )
+            slot = (entry.elective or "".join(chosen[:1]), entry.number)
+        if slot not in slots:
+            raise InputError(
+                f"{entry.place}: {booklet.name} has no question {entry.number}. Give that "
+                "paper's own key, and check that the paper has all its pages."
+            )
+        if answers.setdefault(slot, entry.answer) != entry.answer:
+            raise InputError(
+                f"{entry.place}: question {entry.number} already has the answer "
+                f"{answers[slot]}. Keep one line for it."
+            )
+        if slot in found and entry.points not in (None, found[slot].points):
+            raise InputError(
+                f"{entry.place}: question {entry.number} has {entry.points} points here and "
+                f"{found[slot].points} in {booklet.name}. Give that paper's own key."
+            )
+    return answers
+
+
+def _imported(section: Section, wording: QuestionText, answer: int, booklet: Booklet) -> Imported:
+    group = ""
+    if section.heading and wording.shares_passage:
+        numbers = section.heading.numbers
+        span = _id(section.elective, f"{numbers[0]}-{numbers[-1]}")
+        group = f"{booklet.year}-{booklet.subject.lower()}-{span}"
+    category = section.elective or (_COMMON if booklet.electives else "")
+    name = _id(section.elective, section.numbers[0])
+    return Imported(name, section.page, wording, answer, section.points, group, category)

@@ -1,0 +1,23 @@
+from promptablate.experiments.loading import load_tasks
+from promptablate.experiments.spec import GradedTaskSpec
+
+
+def loader(tmp_path):
+    """Loads one task in `tmp_path`, from rows or from `files` (name: content; the first is it).
+
+    Its grader is then `load.grader`.
+    """
+
+    def load(files=None, seed=0, **settings):
+        if isinstance(files, list):
+            settings["questions"] = files
+        elif files:
+            for name, content in files.items():
+                (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+                data = content.encode() if isinstance(content, str) else content
+                (tmp_path / name).write_bytes(data)
+            settings.setdefault("path", next(iter(files)))
+        ((task, load.grader),) = load_tasks([GradedTaskSpec(**settings)], tmp_path, seed)
+        return task
+
+    return load

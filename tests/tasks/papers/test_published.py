@@ -1,0 +1,126 @@
+"""KICE's own papers. Their text is not ours to keep, so it is pinned by counts and hashes."""
+
+import hashlib
+import re
+from functools import cache
+
+import pytest
+
+from promptablate.core.errors import InputError
+from promptablate.experiments.loading import load_tasks
+from promptablate.tasks.papers.csat import read_paper
+from promptablate.tasks.papers.files import write_questions
+from promptablate.tasks.spec import TaskSpec
+
+# The official answers, in the order of the questions that can be imported.
+ANSWERS = {
+    "2025/english": "121321543324532545344125234",
+    "2026/english": "212213234425154344553325535",
+    "2026/korean": "354142535531512324325144255132413231254432441",
+}
+# Of the wording that a model compared with the rendered pages. Compare again before changing one.
+HASHES = {
+    "2025/english": "f6bfb2fe2fe58d9d",
+    "2026/english": "6ff89dcaddea5d5f",
+    "2026/korean": "40d3c032c8a5d196",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(shared):
+    return shared / "data" / "csat"
+
+
+@pytest.fixture(scope="module")
+def paper(folder, tmp_path_factory):
+    typed = tmp_path_factory.mktemp("key") / "2025.txt"
+    numbers = [number for number in range(18, 46) if number != 25]
+    answers = zip(numbers, ANSWERS["2025/english"], strict=True)
+    typed.write_text("".join(f"{number} {answer}\n" for number, answer in answers))
+
+    @cache
+    def read(name, form="odd"):
+        key = typed if name.startswith("2025") else folder / f"{name}-key.pdf"
+        return read_paper(folder / f"{name}.pdf", key, form)
+
+    return read
+
+
+@pytest.mark.parametrize("name", ["2025/english", "2026/english"])
+def test_english_gives_27_questions_with_their_blanks_underlines_and_groups(paper, name):
+    read = paper(name)
+    by_id = {int(question.id): question for question in read.questions}
+    assert list(by_id) == [number for number in range(18, 46) if number != 25]
+    assert read.left_out == {
+        **{str(number): "It is a listening question." for number in range(1, 18)},
+        "25": "It has a picture or a chart.",
+    }
+
+    def counts(pattern):
+        found = {n: len(re.findall(pattern, q.wording.text)) for n, q in by_id.items()}
+        return {number: count for number, count in found.items() if count}
+
+    assert counts("______") == dict.fromkeys(range(31, 35), 1)
+    assert counts("<u>") == {21: 1} | dict.fromkeys([29, 30, 41, 42, 43, 44, 45], 5)
+    assert counts("<box>") == dict.fromkeys(range(36, 40), 1) | {40: 2}
+    assert counts("저작권|확인 사항|홀수형|점]") == {}
+    assert [n for n, question in by_id.items() if question.group] == [41, 42, 43, 44, 45]
+    assert sum(question.points for question in read.questions) == 61
+
+
+def test_korean_gives_every_question_that_needs_no_picture(paper):
+    read = paper("2026/korean")
+    assert len(read.questions) == 45
+    media = [f"{number}-media" for number in (35, 36, 40, 41, 42, 43, 44, 45)]
+    assert list(read.left_out) == ["12", "36-speech", "45-speech", *media]
+    assert all("picture" in reason for reason in read.left_out.values())
+    assert [q.id for q in read.questions if q.wording.omitted] == ["10", "11", "13"]
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_answers_are_official_and_wording_is_as_checked(paper, name):
+    questions = paper(name).questions
+    assert "".join(str(question.answer) for question in questions) == ANSWERS[name]
+    words = [
+        part for q in questions for part in (q.wording.stem, q.wording.text, *q.wording.choices)
+    ]
+    assert hashlib.sha256("\0".join(words).encode()).hexdigest()[:16] == HASHES[name]
+
+
+@pytest.mark.parametrize("name", ["2026/english", "2026/korean"])
+def test_even_form_has_the_same_right_answers_in_other_places(paper, name):
+    def content(question):
+        wording = question.wording
+        right = wording.choices[question.answer - 1]
+        return question.id, wording.stem, wording.text, sorted(wording.choices), right
+
+    odd, even = paper(name).questions, paper(name, "even").questions
+    assert [content(q) for q in even] == [content(q) for q in odd]
+    assert [q.answer for q in even] != [q.answer for q in odd]
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_written_files_load_as_a_task_unchanged(paper, name, tmp_path):
+    write_questions(paper(name), tmp_path / "task", force=False)
+    ((task, _),) = load_tasks([TaskSpec(path="task")], tmp_path, 0)
+    assert task.grader_name == "choice"
+    assert {
+        i.question.id: (i.question.text.strip(), list(i.question.choices), int(i.answer), i.points)
+        for i in task.items
+    } == {
+        q.id: (q.wording.text, q.wording.choices, q.answer, q.points) for q in paper(name).questions
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "message"),
+    [
+        ("2026/math", "2026/math-key", "formulas are not in"),
+        ("2025/english", "2025/english-key", "no text layer"),
+        ("2025/english", "2026/english-key", "this key is for 2026"),
+        ("2026/english", "2026/math-key", "this key is for 수학"),
+    ],
+)
+def test_published_files_that_cannot_be_used_say_why(folder, name, key, message):
+    with pytest.raises(InputError, match=message):
+        read_paper(folder / f"{name}.pdf", folder / f"{key}.pdf")
