@@ -108,6 +108,7 @@ def test_a_module_that_reaches_outside_its_file_is_replayed(
         "import dspy\nd = dspy",
         "import dspy\ndspy.ColBERTv2()",
         "import dspy\ndspy.Predict('a -> b').load('saved.json')",
+        "import dspy\ndspy.settings.rm('passages')",
         "import typing\ntyping.sys.argv",
         "__import__('helper')",
         "().__class__",

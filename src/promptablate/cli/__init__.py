@@ -32,8 +32,6 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Left alone, the collector spends a third of start-up walking through libraries' objects.
     gc.set_threshold(200_000, 20, 20)
-    # The loop that makes the calls must not wait long behind a thread that is computing.
-    sys.setswitchinterval(0.001)
     # It would walk through them all again at exit.
     atexit.register(gc.freeze)
     try:

@@ -1,12 +1,8 @@
 """Asks one question of one strategy and model. Nothing here knows a key."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator
-from functools import cache
-from importlib.metadata import version
 from itertools import count, islice
-from pathlib import Path
 
 from dspy.utils.exceptions import AdapterParseError
 
@@ -80,15 +76,6 @@ class Asking:
             return ""
         model = (self._model.identity, self._model.spec.settings)
         try:
-            return digest(json.dumps([_our_code(), model, basis, self._repeat], default=vars))
+            return digest(json.dumps([model, basis, self._repeat], default=vars))
         except (TypeError, ValueError):  # A module's setting is not plain data.
             return ""
-
-
-@cache
-def _our_code() -> str:
-    """A module runs on DSPy and on us, so an upgrade of either has it replayed once."""
-    code = hashlib.sha256(version("dspy").encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        code.update(path.read_bytes())
-    return code.hexdigest()

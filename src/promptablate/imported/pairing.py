@@ -104,7 +104,9 @@ def _changed_questions(sides: Sequence[Side], ids_named: bool) -> Iterator[str]:
             if first is row:
                 ids_of[*task, row.identity].add(row.trial.id)
                 continue
-            known = bool(row.identity and first.identity)
+            # Ours is of the whole question, and another tool's of whatever its file holds.
+            comparable = bool(row.trial.identity) == bool(first.trial.identity)
+            known = comparable and bool(row.identity and first.identity)
             counts["shared"] += 1
             if known and row.identity != first.identity:
                 counts["reworded"] += 1

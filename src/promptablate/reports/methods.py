@@ -32,7 +32,6 @@ def methods(subject: Subject) -> Paragraph:
         "margin": subject.margin,
         "method": subject.stopping_method,
         "version": version("promptablate"),
-        "seed": study.design.seed,
     }
     applies = {
         opening: True,

@@ -1,7 +1,10 @@
 """Stored transcripts. They point at their replies, and can be made again from them with no call."""
 
+import hashlib
 import json
 import threading
+from importlib.metadata import version
+from pathlib import Path
 from sqlite3 import Connection
 
 from promptablate.core.transcript import Transcript
@@ -17,8 +20,17 @@ class Transcripts:
         self.store = store
         self._waiting: list[tuple[str, str]] = []
         self._lock = threading.Lock()
+        self._version = _code_version()
+        # Known beforehand, so that a new trial does not queue for the database to find nothing.
+        ours = "SELECT key FROM transcripts WHERE key GLOB ?"
+        self._keys = store.run(
+            lambda db: {key for (key,) in db.execute(ours, [f"{self._version}*"])}
+        )
 
     def get(self, key: str) -> Transcript | None:
+        if (key := self._version + key) not in self._keys:
+            return None
+
         def read(db: Connection) -> tuple[str | int | None, list[str], int] | None:
             row = db.execute("SELECT transcript FROM transcripts WHERE key = ?", (key,)).fetchone()
             try:
@@ -42,11 +54,28 @@ class Transcripts:
         output = places.get(text, text) if (text := transcript.output) else text
         packed = [output, [call for call, _ in transcript.calls], transcript.earlier]
         with self._lock:
-            self._waiting.append((key, json.dumps(packed, separators=(",", ":"))))
+            self._waiting.append((self._version + key, json.dumps(packed, separators=(",", ":"))))
         if len(self._waiting) >= COMMITTED_TOGETHER:
             self.commit()
 
     def commit(self) -> None:
         with self._lock:
             rows, self._waiting = self._waiting, []
-        self.store.run(lambda db: db.executemany("REPLACE INTO transcripts VALUES (?, ?)", rows))
+        if not rows:
+            return
+
+        def write(db: Connection) -> None:
+            if not self._keys:  # Those of another version will not be read again.
+                db.execute("DELETE FROM transcripts WHERE key NOT GLOB ?", [f"{self._version}*"])
+            db.executemany("REPLACE INTO transcripts VALUES (?, ?)", rows)
+
+        self.store.run(write)
+        self._keys.update(key for key, _ in rows)
+
+
+def _code_version() -> str:
+    """A strategy runs on DSPy and on us, so an upgrade of either has it replayed once."""
+    code = hashlib.sha256(version("dspy").encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        code.update(path.read_bytes())
+    return code.hexdigest()[:12]

@@ -40,9 +40,13 @@ def is_self_contained(code: str) -> bool:
                 return all(n.name in PURE or (n.name in PURE_NAMES and not n.asname) for n in names)
             case ast.ImportFrom(module, names):
                 allowed = PURE_NAMES.get(module or "", ())
-                return module in PURE or all(name.name in allowed for name in names)
+                if any(n.name in WAYS_OUT for n in names):
+                    return False
+                return module in PURE or all(n.name in allowed and not n.asname for n in names)
             case ast.Name(name) if name in PURE_NAMES:
                 return owners.get(id(node)) in PURE_NAMES[name]
+            case ast.Name("settings") | ast.Attribute(attr="settings"):
+                return owners.get(id(node)) in ("lm", "context")  # A notebook may set any other.
             case ast.Name(name) | ast.Attribute(attr=name):
                 return name not in WAYS_OUT and (name == "__init__" or not name.startswith("__"))
         return True
