@@ -22,7 +22,7 @@ from server import Server
 
 PACKAGE = Path(__file__).parents[2] / "src" / "promptablate"
 TRICKS = {
-    "Collecting garbage less often": ("cli/__init__.py", "gc.set_threshold(200_000, 20, 20)"),
+    "Collecting garbage less often": ("cli/__init__.py", "gc.set_threshold(1_000_000, 20, 20)"),
     "Not collecting at exit": ("cli/__init__.py", "atexit.register(gc.freeze)"),
     "Not collecting while MLflow loads": ("reports/mlflow/child.py", "gc.disable()"),
     "Not collecting what MLflow loaded": ("reports/mlflow/child.py", "gc.freeze()"),

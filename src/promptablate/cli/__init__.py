@@ -31,7 +31,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Left alone, the collector spends a third of start-up walking through libraries' objects.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
     # It would walk through them all again at exit.
     atexit.register(gc.freeze)
     try:

@@ -33,8 +33,10 @@ class Rounds:
         def send(model: Model, call: Call) -> Reply:
             if call.key in awaited:
                 awaited.clear()
-            if not self._is_batched(model) or store.reply(call.key):
+            if not self._is_batched(model):
                 return self._supply.send(model, call)
+            if reply := store.reply(call.key):
+                return reply
             if call.key in self._failed:
                 raise self._failed[call.key]
             # Having neither come back for its call nor reached its judge, it would never end.

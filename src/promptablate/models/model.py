@@ -4,6 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 from urllib.parse import urlsplit
 
@@ -54,7 +55,7 @@ class Model(ABC):
         address = self.spec.base_url or os.environ.get(self.address_env) or self.own_address
         return address.strip().rstrip("/")
 
-    @property
+    @cached_property
     def endpoint(self) -> str:
         """The address without credentials or query, so it is safe to show and to store."""
         parts = urlsplit(self.address)

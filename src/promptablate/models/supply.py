@@ -27,6 +27,9 @@ class Supply:
         # A batch that an earlier run sent is paid for, even if `batch` is now off.
         earlier = (batch for model in models for batch in self.store.batches(model.identity))
         self._in_batches = {key for batch in earlier for key in batch.keys}
+        # So that a new call does not queue for the database to find nothing. What another run
+        # stores meanwhile is looked for just before the call is sent.
+        self._maybe_stored = self.store.keys() | self._in_batches
         self._collecting = {model: threading.Lock() for model in models}
         self._uncollected: dict[Model, CallError] = {}
 
@@ -35,7 +38,11 @@ class Supply:
         if call.key in self._in_batches:
             with self._collecting[model]:
                 self._collect(model, call)
-        return stored_reply(self.store, model, call) or self.board.send(model, call)
+        may_be_stored = call.key in self._maybe_stored or call.former_key
+        reply = stored_reply(self.store, model, call) if may_be_stored else None
+        reply = reply or self.board.send(model, call)
+        self._maybe_stored.add(call.key)
+        return reply
 
     def batches(self, model: Model) -> Batches:
         return Batches(model, self.board, self._say)

@@ -31,6 +31,9 @@ class Store(Database):
     def reply(self, key: str) -> Reply | None:
         return self.run(lambda db: _reply(db, key))
 
+    def keys(self) -> set[str]:
+        return self.run(lambda db: {key for (key,) in db.execute("SELECT key FROM calls")})
+
     def call(self, key: str) -> tuple[Request, Reply]:
         """What was sent and what came back. Raises `KeyError` for a call that is not stored."""
 
