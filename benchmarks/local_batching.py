@@ -70,7 +70,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--questions", type=int, default=16)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--library", nargs="+", default=["32:256:16"],
+    parser.add_argument("--library", nargs="+", default=["32:512:48"],
                         metavar="PAGE:TOKENS:CALLS", help="its settings to try")  # fmt: skip
     args = parser.parse_args()
     rows, templates = problems_and_templates(args.questions)

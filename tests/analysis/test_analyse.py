@@ -152,6 +152,6 @@ def test_any_ragged_study_gives_the_same_valid_json_in_any_order(table, cells, d
 def test_analysis_imports_nothing_slow():
     code = (
         "import sys, promptablate.analysis.analyse;"
-        "print(sorted({'dspy', 'mlflow', 'scipy.stats'} & set(sys.modules)))"
+        "print(sorted({'dspy', 'mlflow', 'scipy.stats', 'scipy.optimize'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from promptablate.analysis.significance import SMALLEST_P
 from promptablate.analysis.units import TIE, Floats, Units
@@ -70,7 +70,10 @@ class Bets:
         # At the floor itself nothing can be lost, and the stakes are infinite.
         if seen <= floor + TIE or excess(floor + TIE) >= 0:
             return side * floor + 0.0
-        return side * round(float(brentq(excess, floor + TIE, seen, xtol=1e-10)), 9) + 0.0
+        return (
+            side * round(float(scipy.optimize.brentq(excess, floor + TIE, seen, xtol=1e-10)), 9)
+            + 0.0
+        )
 
     def interval(self, level: float) -> tuple[float, float]:
         return self.bound(1, level), self.bound(-1, level)

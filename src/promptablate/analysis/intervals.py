@@ -6,7 +6,7 @@ quantiles are computed, not sampled: they need no seed and carry no simulation e
 """
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from promptablate.analysis.units import FEWEST_UNITS, TIE, Floats, Units
@@ -91,7 +91,7 @@ def _lower_quantile(sums: Floats, sizes: Floats, shapes: Floats, tail: float) ->
     # No Gamma's tail is longer than this, and the integral is not accurate much further out.
     low, high = max(values.min(), centre - (z**2 + 2) * spread), min(values.max(), centre + spread)
     try:
-        return float(brentq(excess, low, high, xtol=1e-10))
+        return float(scipy.optimize.brentq(excess, low, high, xtol=1e-10))
     except ValueError:  # The tail is too small to compute.
         return float(values.min())
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import bdtr, gammaln, ndtri, xlog1py, xlogy
 
 from promptablate.analysis.units import TIE, Ints, Units
@@ -80,7 +80,7 @@ def smallest_gain(
 
     if units < 1 or disagreement <= 0 or excess(disagreement) < 0:
         return None
-    return float(brentq(excess, 0.0, disagreement, xtol=1e-9))
+    return float(scipy.optimize.brentq(excess, 0.0, disagreement, xtol=1e-9))
 
 
 def _normal_units(gain: float, variance: float, level: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from promptablate.analysis.betting import METHOD, Bets
 from promptablate.analysis.contrasts import Contrast, against_baseline
@@ -217,5 +217,7 @@ def _least_level(bets: Sequence[Bets], weights: Sequence[int], side: int) -> flo
         return 1.0
     strictest = math.log(SMALLEST_P)
     return (
-        SMALLEST_P if excess(strictest) > 0 else math.exp(brentq(excess, strictest, 0, xtol=1e-7))
+        SMALLEST_P
+        if excess(strictest) > 0
+        else math.exp(scipy.optimize.brentq(excess, strictest, 0, xtol=1e-7))
     )

@@ -1,5 +1,6 @@
 """What `run` does, from the terminal or from Python: check, ask, analyse and report."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -9,9 +10,6 @@ from promptablate.experiments.experiment import Experiment
 from promptablate.experiments.progress import Progress
 from promptablate.files.workspace import report_folder
 from promptablate.reports.mlflow import MlflowView
-
-# pandas, SciPy and matplotlib take a second to load, which the calls need not wait for.
-LOADED_MEANWHILE = ("analysis.analyse", "store.studies", "reports.write")
 
 
 def run_and_report(
@@ -27,11 +25,7 @@ def run_and_report(
     with alone(grid, progress):
         view = MlflowView(grid.workspace)
         try:
-            study = ask_grid(
-                grid,
-                progress,
-                lambda: [import_module(f"promptablate.{m}") for m in LOADED_MEANWHILE],
-            )
+            study = ask_grid(grid, progress, partial(_load_libraries, len(grid.strategies) > 1))
             from promptablate.analysis.analyse import analyse
             from promptablate.reports.write import write_report
             from promptablate.store.studies import save_study
@@ -47,3 +41,11 @@ def run_and_report(
         finally:
             view.abort()
     return study, analysis, folder
+
+
+def _load_libraries(compares: bool) -> None:
+    """pandas, SciPy and matplotlib take over a second to load, which calls need not wait for."""
+    for name in ("analysis.analyse", "store.studies", "reports.write"):
+        import_module(f"promptablate.{name}")
+    if compares:  # SciPy would load it at the first interval of a gain.
+        import_module("scipy.optimize")

@@ -112,7 +112,11 @@ class _Composer(Composer, BaseResolver):
         return found if found and found.value != "" else None
 
     def compose_node(self, parent: Any, index: Any) -> Node:
-        event = self.peek_event()
+        event: Any = self.peek_event()
+        if hasattr(event, "value") and not (event.anchor or event.tag):  # Plain text, as most is.
+            self._values += 1
+            self._characters += len(event.value)
+            return ScalarNode("", self.get_event().value, event.start_mark, style=event.style)
         if isinstance(event, yaml.AliasEvent):
             self._expand(event)
             return super().compose_node(parent, index)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 # A loop of a few tries ends by itself before this.
-MOST_STOPS = 20
+MOST_STOPS = 5
 
 
 class Stopped(BaseException):
