@@ -6,6 +6,7 @@ import pytest
 
 from lab import model_at, number_in, solve, sums
 from loopback import Fail
+from promptablate import InputError
 from promptablate.experiments.grid import load_grid
 from promptablate.experiments.plan import make_plan
 
@@ -65,3 +66,13 @@ def test_the_command_ends_though_a_thread_was_left_behind(lab):
     file = lab.file("ollama/x", strategies=module(lab, "in another thread"))
     done = lab.command("plan", file)
     assert (done.returncode, "up to 300" in " ".join(done.stdout.split())) == (0, True)
+
+
+def test_a_loop_cannot_hide_a_model_of_its_own(lab, serve):
+    other = serve(solve)
+    lm = f"dspy.LM('openai/big', api_base='{other.openai_url}', api_key='x', cache=False)"
+    code = (lab.folder / module(lab, "catches everything")[0]).read_text()
+    own = lab.write("own.py", code.replace("(question=question)", f"(question=question, lm={lm})"))
+    with pytest.raises(InputError, match="calls a model of its own"):
+        lab.run(model_at(serve(tagged)), strategies=[own])
+    assert not other.calls

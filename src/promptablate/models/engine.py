@@ -51,7 +51,7 @@ class Engine:
         self.failure: Exception | None = None
         self._send, self._repeat, self._documents = send, repeat, documents
         self._shared_prefix, self._limited, self._asked = shared_prefix, limited, 0
-        self._breakout = Breakout()
+        self._breakout, self._turned_elsewhere = Breakout(), False
         self._sent: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -74,11 +74,16 @@ class Engine:
                 return self._breakout.run(program) if guard else program()
         except Stopped:
             raise CallError(Fault.REQUEST, self.why_it_failed()) from None
-        except _OtherModel:
-            raise InputError(
-                f"{guard} calls a model of its own, whose calls would be neither stored nor "
-                "compared. Remove it: the experiment gives each model in turn."
-            ) from None
+        finally:
+            if self._turned_elsewhere:
+                raise InputError(
+                    f"{guard} calls a model of its own, whose calls would be neither stored nor "
+                    "compared. Remove it: the experiment gives each model in turn."
+                ) from None
+
+    def refuse_other_model(self) -> None:
+        self._turned_elsewhere = True
+        self._breakout.stop()
 
     def why_it_failed(self) -> str:
         """Empty if no call did. A failing store is raised, as no more calls may be paid for."""
@@ -90,6 +95,8 @@ class Engine:
 
     def complete(self, request: Any) -> Any:
         """DSPy's side. These settings of a module's call take the place of the model's."""
+        if self._limited:
+            self._count_call()
         turns = [Message(_role(turn.role), _text(turn.parts)) for turn in request.messages]
         system = [Message("system", _text(request.system))] if request.system else []
         config = request.config
@@ -115,7 +122,8 @@ class Engine:
         )
 
     def ask(self, *messages: Message, **settings: Any) -> Reply:
-        self._check_it_may_ask()
+        if self.failure:
+            raise self.failure
         spec = self.model.spec
         request = Request(
             messages, spec.temperature, spec.max_tokens, spec.top_p, spec.seed, (), spec.reasoning
@@ -129,13 +137,11 @@ class Engine:
         self.calls.append((call.key, reply))
         return reply
 
-    def _check_it_may_ask(self) -> None:
+    def _count_call(self) -> None:
         with self._lock:
             self._asked += 1
-            if self._limited and self._asked > MOST_CALLS:
+            if self._asked > MOST_CALLS:
                 self.failure = self.failure or CallError(Fault.REQUEST, TOO_MANY_CALLS)
-        if self.failure and not self._limited:
-            raise self.failure
         if self.failure:
             self._breakout.stop()  # The trial is missing whatever the module does next.
 
@@ -155,17 +161,13 @@ class Engine:
         return Call(key, sent, self._documents, former_key)
 
 
-class _OtherModel(BaseException):
-    """Not an `Exception`, which DSPy would log and carry on from."""
-
-
 class _OnlyOurModel(BaseCallback):  # type: ignore[misc]
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
     def on_lm_start(self, call_id: str, instance: Any, inputs: Any) -> None:
         if instance.engine is not self._engine:
-            raise _OtherModel
+            self._engine.refuse_other_model()
 
 
 def _role(role: str) -> Any:
