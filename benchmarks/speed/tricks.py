@@ -28,8 +28,6 @@ TRICKS = {
     "Not collecting what MLflow loaded": ("reports/mlflow/child.py", "gc.freeze()"),
     "Hiding NumPy and pandas from MLflow": ("reports/mlflow/child.py", "    _import_mlflow()"),
 }
-# Calls, and milliseconds a call.
-SIZES = ((100, 200), (2000, 0), (2000, 200))
 
 
 def from_copy(copy, prepare, *arguments):
@@ -50,27 +48,29 @@ def contender(copy, file=None, line=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
-    runs = parser.parse_args().runs
+    parser.add_argument("--sizes", nargs="+", default=["27:0", "2000:200"], metavar="CALLS:MS")
+    options = parser.parse_args()
+    runs, sizes = options.runs, [tuple(map(int, size.split(":"))) for size in options.sizes]
     server = Server()
     with tempfile.TemporaryDirectory() as scratch:
         lines = {"": (), **TRICKS}
         copies = {n: contender(Path(scratch, str(at)), *lines[n]) for at, n in enumerate(lines)}
-        seconds = {(name, size): [] for name in copies for size in SIZES}
+        seconds = {(name, size): [] for name in copies for size in sizes}
         for _ in range(runs):
             for (name, (calls, delay)), times in sorted(seconds.items(), key=lambda s: s[0][1]):
                 timing = time_once(copies[name], server, delay, calls, Path(scratch), scratch)
                 times.append(timing.seconds)
                 print(name, calls, delay, timing, file=sys.stderr)
-    print("| Seconds lost without |", *(f"{c:,} calls of {d} ms |" for c, d in SIZES))
-    print("|---|" + "--:|" * len(SIZES))
+    print("| Seconds lost without |", *(f"{c:,} calls of {d} ms |" for c, d in sizes))
+    print("|---|" + "--:|" * len(sizes))
     for name in TRICKS:
         lost = (
-            [a - b for a, b in zip(seconds[name, s], seconds["", s], strict=True)] for s in SIZES
+            [a - b for a, b in zip(seconds[name, s], seconds["", s], strict=True)] for s in sizes
         )
         print(
             f"| {name} |", *(f"{median(d):+.2f} ({min(d):+.1f} to {max(d):+.1f}) |" for d in lost)
         )
-    print("| (The whole run) |", *(f"{median(seconds['', size]):.1f} |" for size in SIZES))
+    print("| (The whole run) |", *(f"{median(seconds['', size]):.1f} |" for size in sizes))
 
 
 if __name__ == "__main__":
