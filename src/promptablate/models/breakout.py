@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 T = TypeVar("T")
 # A loop of a few tries ends by itself before this.
 MOST_STOPS = 5
+_left_behind = threading.Event()
 
 
 class Stopped(BaseException):
@@ -41,9 +42,23 @@ class Breakout:
         """Called from the program's threads. One that keeps coming back never returns."""
         self._stops += 1
         if self._stops > MOST_STOPS:
-            # Python would wait at exit for a pool's thread, such as one of `dspy.Parallel`.
-            thread._threads_queues.pop(threading.current_thread(), None)  # type: ignore[attr-defined]
+            _left_behind.set()
             with suppress(InvalidStateError):
                 self._outcome.set_exception(Stopped())
             threading.Event().wait()
         raise Stopped
+
+
+def _forget_pools() -> None:
+    """Python would wait at exit for a thread of a module's pool, such as `dspy.Parallel`'s.
+
+    A thread cannot take itself off that list, as it may be stopped before it is put there.
+    """
+    if _left_behind.is_set():
+        waited_for: Any = thread._threads_queues
+        for worker in [worker for worker in waited_for if worker.daemon]:
+            del waited_for[worker]
+
+
+# `atexit` would come too late. These run last first, so this one comes before the pools' own.
+threading._register_atexit(_forget_pools)  # type: ignore[attr-defined]
