@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from promptablate.analysis.order import asking_order
 from promptablate.core.design import Design
+from promptablate.core.metrics import MetricRecord
 from promptablate.core.study import (
     CellRecord,
     ModelRecord,
@@ -97,17 +98,96 @@ def demo():
     return made_up({"plain": 10, "xml": 11, "step-by-step": 9, "few-shot": 22})
 
 
-def ablation():
-    parts = {"no-role": "<role>", "no-rules": "Reply in JSON.", "no-joke": "Tell a joke first."}
+def ablation(**options):
+    lines = {
+        "without role": "<role>You answer sums.</role>",
+        "without line 2": "Reply in JSON.",
+        "without line 3": "Tell a joke first.",
+    }
+    parts = {"without role": "<role>"} | dict(list(lines.items())[1:])
 
     def edit(trial):
-        unread = trial.strategy == "no-rules" and trial.outcome == "wrong"
+        unread = trial.strategy == "without line 2" and trial.outcome == "wrong"
         tokens = 200 if trial.strategy == "full" else 200 - len(parts[trial.strategy])
         return replace(graded(trial, "unparsed") if unread else trial, input_tokens=tokens)
 
-    return made_up(
-        {"full": 15, "no-role": 14, "no-rules": 3, "no-joke": 26}, edit=edit, parts=parts
+    def prompt(cell):
+        kept = [line for name, line in lines.items() if name != cell.strategy]
+        return replace(cell, prompt="\n".join([*kept, "{question}"]))
+
+    rights = dict(zip(["full", *lines], (15, 14, 3, 26), strict=True))
+    study = made_up(rights, edit=edit, parts=parts, **options)
+    return replace(study, cells=tuple(map(prompt, study.cells)))
+
+
+def by_task(rights, n=48):
+    """`rights` gives each task's right answers without and with steps."""
+
+    def edit(trial):
+        count = rights[trial.task][trial.strategy != "plain"]
+        return graded(trial, "right" if int(trial.id[1:]) < count else "wrong")
+
+    return made_up({"plain": 0, "step-by-step": 0}, n, tasks=tuple(rights), edit=edit)
+
+
+def disagreeing():
+    return by_task(
+        {"arithmetic": (4, 40), "dates": (20, 34), "irony": (30, 27), "sorting": (36, 24)}
     )
+
+
+def models_only():
+    """Each model's right answers of 45, and its dollars for a thousand."""
+    models = {
+        "middling": (31, 0.9),
+        "org/tiny-korean:8b": (8, 0.1),
+        "flagship-reasoning": (44, 30),
+        "last-years-flagship": (33, 20),
+        "flagship": (42, 6),
+        "mini": (34, 0.5),
+        "nano": (19, 0.2),
+        "open-70b": (30, 2),
+    }
+
+    def edit(trial):
+        right, price = models[trial.model]
+        trial = graded(trial, "right" if int(trial.id[1:]) < right else "wrong")
+        return replace(trial, cost=price / 1000)
+
+    return made_up({"csat": 0}, 45, tasks=("2025/eng",), models=tuple(models), edit=edit)
+
+
+def several_metrics():
+    """The new prompt is right more often, but colder, and promises refunds."""
+    metrics = (
+        MetricRecord("sums", "correct", "number", primary=True),
+        MetricRecord("sums", "tone", "judge", "critic", "Warm.", scale=(1, 5)),
+        MetricRecord("sums", "no_refund", "not_contains", guard=True),
+    )
+
+    def edit(trial):
+        number, is_new = int(trial.id[1:]), trial.strategy == "new"
+        more = {
+            "score.correct": trial.score,
+            "score.tone": 1 - 0.25 * (number % 2) - 0.5 * (is_new and number < 30),
+            "why.tone": f"It is curt about {trial.id}." if is_new else "It is kind.",
+            "score.no_refund": float(not (is_new and number in (3, 7))),
+        }
+        return replace(trial, more=more, category=("billing", "delivery")[number % 2])
+
+    return made_up({"old": 20, "new": 33}, 40, edit=edit, metrics=metrics)
+
+
+def worded():
+    def edit(trial):
+        right = int(trial.id[1:]) < (20 + 4 * trial.repeat if trial.strategy == "plain" else 31)
+        more = {"wording": str(trial.repeat)}
+        return replace(graded(trial, "right" if right else "wrong"), more=more)
+
+    names = ("plain", "xml")
+    wordings = {"wordings": dict.fromkeys(names, 4), "every_wording": 4, "reworded": names}
+    study = made_up(dict.fromkeys(names, 0), 40, repeats=4, edit=edit, **wordings)
+    return replace(study, repeats=1)
 
 
 def factorial():

@@ -71,7 +71,10 @@ def run(
     if not isinstance(experiment, Experiment):
         experiment = Experiment.load(experiment)
     shown = Progress(quiet=not progress)
-    return Result(*run_and_report(experiment, shown, lang, False, confirm, against), lang)
+    study, analysis, report, link = run_and_report(experiment, shown, lang, False, confirm, against)
+    if link:
+        shown.say(link)
+    return Result(study, analysis, report, lang)
 
 
 def compare(

@@ -17,7 +17,6 @@ from promptablate.experiments.plan import make_plan
 from promptablate.imported import study_from_files
 from promptablate.reports.exports import trials_csv
 from promptablate.reports.facts import facts
-from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.subject import Subject
 from task_files import loader
 
@@ -85,7 +84,7 @@ def test_tasks_that_share_replies_multiply_neither_the_cost_nor_the_questions_ne
     def found(tasks, **keys):
         study = lab.study(entry, tasks=tasks, strategies=BOTH, **keys)
         analysis = analyse(study.trials, study.design)
-        said = facts(Subject(study, analysis, Phrasing("en")))[-1]
+        said = facts(Subject.of(study, analysis, "en"))[-1]
         return said, analysis, forecasts(study.trials, study.design, None)[0]
 
     _, alone, forecast = found([sums(27)])

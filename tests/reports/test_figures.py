@@ -13,12 +13,11 @@ from promptablate.reports.figures.canvas import WIDTH, Canvas, fitted
 from promptablate.reports.figures.forest import gains_figure
 from promptablate.reports.figures.palette import BLUE
 from promptablate.reports.outline import outline
-from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.subject import Subject
 
 
 def subject(study, lang="en"):
-    return Subject(study, analyse(study.trials, study.design), Phrasing(lang))
+    return Subject.of(study, analyse(study.trials, study.design), lang)
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,15 @@ import studies
 from promptablate.analysis.analyse import analyse
 from promptablate.analysis.order import asking_order
 from promptablate.reports.facts import facts
-from promptablate.reports.findings import findings, summary
-from promptablate.reports.phrasing import Phrasing
+from promptablate.reports.findings import findings
 from promptablate.reports.subject import Subject
+from promptablate.reports.summary import summary
 from studies import graded, made_up
 
 
 def told(study, lang="en"):
     """The first paragraph, each finding by its lead, and the facts."""
-    subject = Subject(study, analyse(study.trials, study.design), Phrasing(lang))
+    subject = Subject.of(study, analyse(study.trials, study.design), lang)
     first = summary(subject)
     found = {finding.lead: finding.text for finding in findings(subject)}
     return f"{first.lead} {first.text}", found, " ".join(facts(subject))

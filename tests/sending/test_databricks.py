@@ -8,8 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from mlflow import MlflowClient
 
-from promptablate.reports.mlflow.records import ExperimentRecord
-from promptablate.reports.mlflow.runs import sync_runs
+from promptablate.reports.mlflow.experiment import open_experiment
 
 NOT_A_PATH = "An experiment name must be an absolute path within the Databricks workspace"
 
@@ -50,6 +49,6 @@ def test_an_experiment_is_named_by_a_path(lab, name, path):
             # Databricks' SDK would look for credentials of its own.
             "MLFLOW_ENABLE_DB_SDK": "false",
         }
-        sync_runs(MlflowClient("databricks"), ExperimentRecord(name, (), False), object)
+        open_experiment(MlflowClient("databricks"), name)
         server.shutdown()
     assert server.created == [path]

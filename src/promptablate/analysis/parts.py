@@ -19,7 +19,7 @@ def rank_parts(
     """From each strategy's gain over the full prompt. The most valuable part comes first."""
     parts = [
         PartWorth(
-            **vars(_mirrored(estimates[strategy])),
+            **vars(mirrored(estimates[strategy])),
             part=part,
             strategy=strategy,
             tokens=_tokens_saved(contrasts[strategy]),
@@ -30,10 +30,11 @@ def rank_parts(
     return tuple(sorted(parts, key=lambda p: np.inf if p.gain is None else -round(p.gain, 9)))
 
 
-def _mirrored(estimate: Estimate) -> Estimate:
-    def minus(value: float | None) -> float | None:
-        return None if value is None else 0.0 - value
+def minus(value: float | None) -> float | None:
+    return None if value is None else 0.0 - value
 
+
+def mirrored(estimate: Estimate) -> Estimate:
     return replace(
         estimate,
         gain=minus(estimate.gain),

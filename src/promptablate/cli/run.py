@@ -40,7 +40,7 @@ def command(
 
         # Users' modules and graders may print.
         with redirect_stdout(sys.stderr):
-            study, analysis, folder = run_and_report(
+            study, analysis, folder, link = run_and_report(
                 loaded, Progress(), lang, hide_questions, confirm, against
             )
     except KeyboardInterrupt:
@@ -56,4 +56,6 @@ def command(
         print_result(study, analysis, Console(), lang)
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     typer.echo(f"Report: {shown / 'report.html'}", err=True)
+    if link:
+        typer.echo(link, err=True)
     raise typer.Exit(gate.exit_status(study, analysis, lang, hide_questions))

@@ -3,6 +3,7 @@
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from promptablate.core.results import Analysis
 from promptablate.core.study import Study
@@ -10,7 +11,18 @@ from promptablate.experiments.experiment import Experiment
 from promptablate.experiments.labels.applied import with_labels
 from promptablate.experiments.progress import Progress
 from promptablate.files.workspace import report_folder
-from promptablate.reports.mlflow import MlflowView
+from promptablate.reports.mlflow import MlflowView, Opening, results_link
+
+if TYPE_CHECKING:
+    from promptablate.experiments.grid import Grid
+
+
+class FinishedRun(NamedTuple):
+    study: Study
+    analysis: Analysis
+    report: Path
+    # How to see it in MLflow, if it is there.
+    link: str
 
 
 def run_and_report(
@@ -20,8 +32,7 @@ def run_and_report(
     hide_questions: bool = False,
     confirm: str | None = None,
     against: str | None = None,
-) -> tuple[Study, Analysis, Path]:
-    """The study, what was found in it, and its report's folder."""
+) -> FinishedRun:
     from promptablate.experiments.grid import load_grid
     from promptablate.experiments.run import alone, ask_grid
 
@@ -29,9 +40,10 @@ def run_and_report(
     for model in grid.every_model:
         model.check_ready()
     with alone(grid, progress):
-        view = MlflowView(grid.workspace)
+        view = MlflowView(grid.workspace, _opening(grid))
         try:
-            study = ask_grid(grid, progress, partial(_load_libraries, len(grid.strategies) > 1))
+            meanwhile = partial(_load_libraries, len(grid.strategies) > 1)
+            study = ask_grid(grid, progress, meanwhile, view.add)
             from promptablate.analysis.analyse import analyse
             from promptablate.experiments.loop.versions import remembered, start_history
             from promptablate.reports.write import write_report
@@ -46,14 +58,22 @@ def run_and_report(
             study = with_labels(study, grid.workspace)
             analysis = analyse(study.trials, study.design)
             # MLflow's process logs the runs while this one draws the figures.
-            view.send(study, analysis, traces=grid.spec.traces)
+            view.send(study, analysis, lang)
             folder = report_folder(grid.workspace, grid.name)
             write_report(study, analysis, folder, lang, hide_questions, grid.workspace)
             for warning in view.finish(folder):
                 progress.say(f"Warning: {warning}")
         finally:
             view.abort()
-    return study, analysis, folder
+    return FinishedRun(study, analysis, folder, results_link(grid.workspace, view.experiment_id))
+
+
+def _opening(grid: "Grid") -> Opening:
+    from promptablate.experiments.record import task_record
+
+    tasks = {task.name: task_record(task, grid) for task in grid.tasks}
+    identities = {(t.name, item.question.id): item.identity for t in grid.tasks for item in t.items}
+    return Opening(grid.name, tasks, identities, grid.design.metrics, grid.spec.traces)
 
 
 def _load_libraries(compares: bool) -> None:

@@ -67,7 +67,7 @@ def make_study(
         name=grid.name,
         design=replace(grid.design, metrics=metrics),
         trials=table,
-        tasks=tuple(_task_record(task, grid) for task in grid.tasks),
+        tasks=tuple(task_record(task, grid) for task in grid.tasks),
         models=tuple(models),
         cells=tuple(_cell_record(cell, transcripts) for cell in cells),
         optimizers=tuple(optimizers),
@@ -80,7 +80,7 @@ def make_study(
     )
 
 
-def _task_record(task: Task, grid: Grid) -> TaskRecord:
+def task_record(task: Task, grid: Grid) -> TaskRecord:
     primary = grid.metrics[task.name][0]
     helper, has_reader = primary.judge.name if primary.judge else "", primary.grader.has_reader
     questions = (item.question for item in task.items)

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, nullcontext
 from filelock import Timeout
 
 from promptablate.core.study import OptimizerRecord, Study
+from promptablate.core.trials import Trial
 from promptablate.experiments.cell import Cell
 from promptablate.experiments.grid import Grid
 from promptablate.experiments.loop.confirm import compared
@@ -29,8 +30,16 @@ from promptablate.strategies.optimizers import Optimizer
 FILES_SHOWN = 12
 
 
-def ask_grid(grid: Grid, progress: Progress, meanwhile: Callable[[], object] = object) -> Study:
-    """Gets every trial, from the store or from the models. `meanwhile` runs while calls wait."""
+def ask_grid(
+    grid: Grid,
+    progress: Progress,
+    meanwhile: Callable[[], object] = object,
+    on_new: Callable[[Trial], object] = id,
+) -> Study:
+    """Gets every trial, from the store or from the models.
+
+    `meanwhile` runs while calls wait, and `on_new` is given each trial that took a new call.
+    """
     cells: list[Cell] = []
     optimizers: list[OptimizerRecord] = []
     with closing(Store(grid.workspace)) as store:
@@ -42,7 +51,7 @@ def ask_grid(grid: Grid, progress: Progress, meanwhile: Callable[[], object] = o
         board = Switchboard([*grid.models, *grid.every_model], store, Budget(grid.spec.budget))
         with closing(board), progress:
             supply = Supply(board, grid.every_model, progress.say)
-            runner = Runner(grid, supply, Examiner(transcripts), progress)
+            runner = Runner(grid, supply, Examiner(transcripts, on_new), progress)
 
             def compile_cells() -> None:
                 cells[:], optimizers[:] = compiled_cells(runner)

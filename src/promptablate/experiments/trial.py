@@ -24,7 +24,8 @@ from promptablate.store.transcripts import Transcripts
 
 
 class Examiner:
-    def __init__(self, transcripts: Transcripts) -> None:
+    def __init__(self, transcripts: Transcripts, on_new: Callable[[Trial], object] = id) -> None:
+        self._on_new = on_new
         self.transcripts, self.ledger, self.began = transcripts, Ledger(), time.time()
         # A pairwise judge must be shown the very transcript that the baseline's trial has.
         self._locks: dict[object, threading.Lock] = {}
@@ -70,7 +71,7 @@ class Examiner:
         more = _more(metrics, grades, item, bool(transcript.error))
         if cell.wordings:
             more[WORDING] = str(item.question.draw % cell.wordings + 1)
-        return Trial(
+        trial = Trial(
             task=cell.task.name,
             model=cell.model.name,
             strategy=cell.strategy.name,
@@ -100,6 +101,10 @@ class Examiner:
             call_keys=" ".join(key for key, _ in (*transcript.calls, *judge_calls)),
             more=more or None,
         )
+        is_new = any(reply.received >= self.began for _, reply in (*transcript.calls, *judge_calls))
+        if is_new and not optimizing and outcome != "missing":
+            self._on_new(trial)
+        return trial
 
     def _scorer(
         self,

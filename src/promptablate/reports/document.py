@@ -36,7 +36,7 @@ class Bullets:
 class Column:
     title: str
     numeric: bool = True
-    # Left out where there is little room.
+    # Left out of a terminal.
     minor: bool = False
 
 
@@ -57,6 +57,8 @@ class Table:
     rows: tuple[TableRow, ...]
     caption: str = ""
     footnote: str = ""
+    # What the page shows until it is clicked, if it is long or a figure shows the same.
+    folded_as: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Figure:
     png: bytes
     width: int
     height: int
+    # Every word that is drawn in it.
+    text: str
 
 
 @dataclass(frozen=True)
@@ -94,21 +98,8 @@ class Diff:
 
 
 @dataclass(frozen=True)
-class ShownReply:
-    """One strategy's reply to a question that flipped."""
-
-    strategy: str
-    outcome: str
-    detail: str
-    reply: str
-    calls: tuple[str, ...]
-    # What judges and checks said of it.
-    why: str
-
-
-@dataclass(frozen=True)
 class Picture:
-    # Its name among the `images` of `Flips`.
+    # Its name among the `images` of `Questions`.
     anchor: str = ""
     width: int = 0
     height: int = 0
@@ -117,37 +108,17 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Turn:
-    speaker: str
-    text: str
-    calls: tuple[str, ...]
-    pictures: tuple[Picture, ...]
+class Questions:
+    """Every question with its replies, which only the page can show."""
 
-
-@dataclass(frozen=True)
-class Flip:
-    task: str
-    model: str
-    id: str
-    win: bool
-    question: str
-    passage: str
-    choices: tuple[str, ...]
-    answer: str
-    baseline: ShownReply
-    other: ShownReply
-    turns: tuple[Turn, ...]
-    pictures: tuple[Picture, ...]
-    tools: str
-
-
-@dataclass(frozen=True)
-class Flips:
-    items: tuple[Flip, ...]
+    # As JSON would hold it.
+    data: Mapping[str, object]
     images: Mapping[str, Image]
+    # What was left out for size.
+    note: str
 
 
-Block = Heading | Paragraph | Bullets | Table | Figure | Listing | Diff | Flips
+Block = Heading | Paragraph | Bullets | Table | Figure | Listing | Diff | Questions
 
 
 @dataclass(frozen=True)
@@ -155,3 +126,5 @@ class Document:
     title: str
     subtitle: str
     blocks: tuple[Block, ...]
+    # Written as files, although the pages show the same in another figure.
+    spare: tuple[Figure, ...] = ()

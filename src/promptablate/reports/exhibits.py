@@ -9,12 +9,12 @@ from promptablate.core.metrics import AGREEING, LABEL, MetricRecord
 from promptablate.core.study import ShownQuestion
 from promptablate.core.trials import beside_baseline
 from promptablate.reports.document import Block, Listing, Paragraph
-from promptablate.reports.flips import reasons
-from promptablate.reports.subject import Subject
+from promptablate.reports.questions import reasons
+from promptablate.reports.subject import Subject, cell_key
 from promptablate.reports.tables import with_unit
 from promptablate.reports.text import clipped, shortened
 
-_MOST_SHOWN = 40
+_MOST_SHOWN = 10
 _LONGEST_TEXT = 2400
 
 
@@ -31,7 +31,7 @@ def breaks(subject: Subject) -> Iterator[Block]:
 
 
 def judged_losses(subject: Subject) -> Iterator[Block]:
-    """The primary metric's are among the questions that flipped."""
+    """The primary metric's are first among the page's questions."""
     judged = [m for m in subject.metrics.values() if m.judge and not (m.primary or m.guard)]
     return _listed(subject, [_losses(subject, metric) for metric in judged])
 
@@ -71,10 +71,11 @@ def _listed(subject: Subject, found: list[pd.DataFrame]) -> Iterator[Block]:
     trial: Any
     for _, trial in trials.loc[sorted(turn.index[:_MOST_SHOWN])].iterrows():
         question = questions.get(trial["task"], {}).get(trial["id"], ShownQuestion(""))
-        title = f"{subject.cell_name(trial)} · #{shortened(trial['id'], 40)} · {trial['mark']}"
+        name = subject.cell_name(subject.scores[cell_key(trial)])
+        title = f"{name} · #{shortened(trial['id'], 40)} · {trial['mark']}"
         parts = {"user": question.question, "assistant": trial["reply"], "why": reasons(trial)}
         text = "\n\n".join(
-            f"[{subject.say(f'flips.{name}')}]\n{clipped(part, _LONGEST_TEXT, subject.say)}"
+            f"[{subject.say(f'questions.{name}')}]\n{clipped(part, _LONGEST_TEXT, subject.say)}"
             for name, part in parts.items()
             if part
         )

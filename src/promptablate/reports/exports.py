@@ -17,7 +17,9 @@ def trials_csv(study: Study) -> bytes:
     trials = study.trials.drop(columns="call_keys")
     # A reader that does not expect the byte-order mark misnames only this first column.
     columns = [[study.name] * len(trials), *(trials[name].tolist() for name in trials)]
-    return csv_file(["experiment", *trials.columns], zip(*columns, strict=True))
+    asked = {(t.name, id_): q.question for t in study.tasks for id_, q in t.questions.items()}
+    columns.append([asked.get(key, "") for key in zip(trials["task"], trials["id"], strict=True)])
+    return csv_file(["experiment", *trials.columns, "question"], zip(*columns, strict=True))
 
 
 def table_csvs(study: Study, analysis: Analysis) -> dict[str, bytes]:

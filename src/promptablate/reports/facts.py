@@ -12,16 +12,22 @@ _MOST_OPTIMIZERS = 4
 
 
 def facts(subject: Subject) -> list[str]:
-    idle_first = sorted(subject.study.optimizers, key=lambda r: bool(r.changed and r.calls))
     said = [
         wording_facts(subject),
-        _missing(subject),
-        *(optimizer_facts(subject, r) for r in idle_first[:_MOST_OPTIMIZERS]),
+        missing(subject),
+        *(optimizer_facts(subject, r) for r in idle_first(subject)),
         stopping_facts(subject),
-        _what_to_buy(subject),
-        sentences(*_usage(subject)),
+        what_to_buy(subject),
+        sentences(*usage(subject)),
     ]
     return [fact for fact in said if fact]
+
+
+def idle_first(subject: Subject) -> list[OptimizerRecord]:
+    """Those that are told in words: every one that did nothing, and a few others."""
+    busy = [record for record in subject.study.optimizers if record.changed and record.calls]
+    idle = [record for record in subject.study.optimizers if record not in busy]
+    return idle + busy[: max(_MOST_OPTIMIZERS - len(idle), 0)]
 
 
 def optimizer_facts(subject: Subject, record: OptimizerRecord) -> str:
@@ -54,19 +60,18 @@ def _with_cost(subject: Subject, cost: float | None) -> str:
     return subject.say("fact.with_cost", cost=dollars(cost)) if cost else ""
 
 
-def _missing(subject: Subject) -> str:
-    missing = sum(score.missing for score in subject.analysis.scores)
-    total = len(subject.study.trials)
-    return subject.say("fact.missing", n=missing, total=total) if missing else ""
+def missing(subject: Subject) -> str:
+    count = sum(score.missing for score in subject.analysis.scores)
+    return subject.say("fact.missing", n=count, total=len(subject.study.trials)) if count else ""
 
 
-def _what_to_buy(subject: Subject) -> str:
+def what_to_buy(subject: Subject) -> str:
     advice = {row.buy for row in subject.analysis.noise}
     unsettled = any(row.questions_needed for row in subject.headline)
     return subject.say(f"fact.buy_{advice.pop()}") if unsettled and len(advice) == 1 else ""
 
 
-def _usage(subject: Subject) -> Iterator[str]:
+def usage(subject: Subject) -> Iterator[str]:
     for purpose, spent in sorted(spending(subject.study).items()):
         if spent.calls and purpose == "asking":
             key = "usage" if not spent.cost else "cost_at_least" if spent.unpriced else "cost"

@@ -9,10 +9,10 @@ from promptablate.reports.document import (
     Diff,
     Document,
     Figure,
-    Flips,
     Heading,
     Listing,
     Paragraph,
+    Questions,
     Table,
 )
 from promptablate.reports.phrasing import Phrasing
@@ -48,29 +48,29 @@ def _block(block: Block, say: Phrasing) -> str:
         case Heading():
             return f"{'#' * block.level} {escape(block.text)}"
         case Paragraph():
-            return _paragraph(block)
+            return markdown_paragraph(block)
         case Bullets():
-            return "\n".join(f"- {_paragraph(item)}" for item in block.items)
+            return "\n".join(f"- {markdown_paragraph(item)}" for item in block.items)
         case Table():
-            return _table(block)
+            return markdown_table(block)
         case Figure():
             image = f"![{escape(block.title)}](figures/{block.name}.svg)"
-            return f"{image}\n\n{escape(block.caption)}"
+            return f"{image}\n\n{escape(block.caption)}".rstrip()
         case Listing():
             return _folded(block.title, block.text, "text")
         case Diff():
             lines = (f"{line.sign}{line.before}{line.changed}{line.after}" for line in block.lines)
             return _folded(block.title, "\n".join(lines), "diff")
-        case Flips():
-            return say("flips.in_page", page="[report.html](report.html#flips)")
+        case Questions():
+            return say("questions.in_page", page="[report.html](report.html#questions)")
 
 
-def _paragraph(paragraph: Paragraph) -> str:
+def markdown_paragraph(paragraph: Paragraph) -> str:
     lead = f"**{escape(paragraph.lead)}** " if paragraph.lead else ""
     return f"{lead}{escape(paragraph.text)}".rstrip()
 
 
-def _table(table: Table) -> str:
+def markdown_table(table: Table) -> str:
     def line(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 

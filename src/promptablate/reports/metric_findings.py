@@ -76,6 +76,7 @@ def _primary_gain(subject: Subject, row: MetricRow) -> float | None:
 
 def _breaks(subject: Subject, row: MetricRow, key: str) -> str:
     counts = {"own": row.breaks, "other": row.baseline_breaks}
+    key = "metric.part_breaks" if subject.is_part(row) else key
     return subject.say(key, name=subject.cell_name(row), metric=row.metric, **counts)
 
 

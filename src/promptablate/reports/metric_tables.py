@@ -8,14 +8,14 @@ from promptablate.core.metrics import USAGE
 from promptablate.core.results import ClassRow, Corrected, MetricRow
 from promptablate.reports.document import Column, Table, TableRow
 from promptablate.reports.phrasing import ABSENT, dollars, p_value, percent, sentences, with_sign
+from promptablate.reports.ranking import PER
 from promptablate.reports.subject import Subject, cell_key
 from promptablate.reports.tables import TableField, caveat_footnote, table_of, with_unit
 from promptablate.reports.text import shortened
 
 _MOST_COLUMNS = 12
-_PER = 1000
 _USAGE: dict[str, Callable[[float], str]] = {
-    "cost": lambda cost: dollars(_PER * cost),
+    "cost": lambda cost: dollars(PER * cost),
     "output_tokens": lambda tokens: f"{tokens:,.1f}",
     "seconds": lambda seconds: f"{seconds:,.2f}",
 }
@@ -40,11 +40,12 @@ def metrics(subject: Subject) -> Table:
             return say("metric.breaks", own=row.breaks, other=row.baseline_breaks)
         return subject.marked_verdict(row) if row.verdict else ""
 
+    of_parts = subject.primary == "parts"
     fields: list[TableField[MetricRow]] = [
         TableField("metric", lambda row: metric_name(subject, row), numeric=False),
-        TableField("before", lambda row: score(row, row.baseline_score)),
-        TableField("after", lambda row: score(row, row.score)),
-        TableField("gain", lambda row: gain(row, row.gain), minor=True),
+        TableField("without" if of_parts else "before", lambda row: score(row, row.baseline_score)),
+        TableField("with" if of_parts else "after", lambda row: score(row, row.score)),
+        TableField("worth" if of_parts else "gain", lambda row: gain(row, row.gain), minor=True),
         TableField("ci", lambda row: say.range(lambda end: gain(row, end), row.low, row.high)),
         TableField("n", lambda row: f"{row.n:,}", minor=True),
         TableField(
@@ -55,7 +56,9 @@ def metrics(subject: Subject) -> Table:
     ]
     tested = any(row.verdict and not row.primary for row in rows)
     caption = sentences(
-        say("caption.metrics", baseline=subject.baseline),
+        say("caption.metrics", baseline=subject.baseline) * (not of_parts),
+        say("caption.metrics_of_parts") * bool(subject.study.design.parts),
+        say("caption.usage"),
         say("caption.family") * tested,
         say("caption.flips") * any(row.order_flips is not None for row in rows),
     )
@@ -121,7 +124,7 @@ def corrected(subject: Subject) -> Table:
         return " / ".join(f"{100 * share:.0f}%" for share in shares if share is not None)
 
     fields: list[TableField[Corrected]] = [
-        TableField("strategy", lambda row: row.strategy, numeric=False),
+        TableField("strategy", subject.label, numeric=False),
         TableField("labelled", lambda row: f"{row.labelled:,}"),
         TableField("agreement", agreement, minor=True),
         TableField(

@@ -1,66 +1,67 @@
-"""The order of a report: the findings, their figure and table, then everything behind them."""
+"""The order of a report: what was found, where, how sure, at what cost, and show me."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from promptablate.reports import exhibits, metric_tables, prompts, tables
+from promptablate.core.metrics import USAGE
+from promptablate.reports import exhibits, facts, metric_tables, prompts, ranking, tables, where
 from promptablate.reports.document import (
     Block,
     Bullets,
     Document,
+    Figure,
     Heading,
     Paragraph,
     Table,
 )
-from promptablate.reports.facts import facts, optimizer_facts, stopping_facts
 from promptablate.reports.figures.curve import curve_figures
-from promptablate.reports.figures.forest import gains_figure, scores_figure
+from promptablate.reports.figures.forest import gains_figure, ranks_figure, scores_figure
 from promptablate.reports.figures.heat import heat_figure
 from promptablate.reports.figures.narrowing import narrowing_figure
 from promptablate.reports.figures.price import price_figure
-from promptablate.reports.findings import findings, summary
-from promptablate.reports.flips import flips
+from promptablate.reports.figures.prompt import prompt_figure
+from promptablate.reports.figures.wordings import wordings_figure
+from promptablate.reports.findings import findings
 from promptablate.reports.methods import methods, provenance
-from promptablate.reports.notes import translated
 from promptablate.reports.phrasing import sentences
+from promptablate.reports.questions import questions
 from promptablate.reports.subject import Subject
-from promptablate.reports.wordings import by_wording
+from promptablate.reports.summary import summary
+from promptablate.reports.suspects import suspects_table
+from promptablate.reports.terms import defined
+from promptablate.reports.wordings import by_wording, wording_facts
 
 _MOST_ROWS = 400
+_MOST_UNFOLDED = 16
+# The first figure shows each task and model, where so many rows are enough for that.
+_MOST_ON_TOP = 22
+Blocks = Iterator[Block | None]
 
 
 def outline(subject: Subject, hide_questions: bool) -> Document:
-    say, analysis = subject.say, subject.analysis
+    figures = _figures(subject)
+    first = _first_figure(subject, figures)
+    places, scores = list(_where(subject, figures)), list(_scores(subject, figures))
+    has_places = any(places)
     blocks = [
-        *_opening(subject),
-        *section(subject, "corrected", _labels(subject)),
-        *section(subject, subject.primary, [tables.estimates(subject, subject.primary)]),
-        *section(subject, "metrics", _metrics(subject)),
-        *section(subject, "curves", curve_figures(subject)),
-        *section(subject, "wordings", [by_wording(subject)]),
-        *section(subject, "scores", _scores(subject)),
-        *_secondary(subject),
-        *section(subject, "optimizers", _optimizers(subject)),
-        *section(subject, "stopping", _stopping(subject)),
-        *section(subject, "cost", [price_figure(subject), tables.costs(subject)]),
-        *section(
-            subject,
-            "models",
-            [tables.model_ranks(subject), tables.estimates(subject, "model_comparisons")],
-        ),
-        *section(subject, "categories", [tables.categories(subject)]),
-        *section(subject, "noise", [tables.noise(subject)]),
-        *section(subject, "why", _why(subject) if analysis.comparisons else ()),
-        *section(subject, "methods", _methods(subject, hide_questions)),
-        Paragraph(say("methods.files"), aside=True),
+        summary(subject),
+        *filter(None, [first]),
+        *section(subject, "findings", [*_found(subject, figures), *scores * (not has_places)], 2),
+        *section(subject, "where", [*places, *scores * has_places], 2),
+        *section(subject, "sure", _how_sure(subject), 2),
+        *section(subject, "cost", _cost(subject), 2),
+        *section(subject, "show", _show(subject), 2),
+        *section(subject, "methods", _methods(subject, hide_questions), 2),
+        Paragraph(subject.say("methods.files"), aside=True),
     ]
     day = subject.study.last_reply
     subtitle = f"{subject.scope} · {day}" if day else subject.scope
-    return Document(subject.study.name, subtitle, tuple(blocks))
+    shown = tuple(defined(subject, _captioned_once(blocks)))
+    return Document(subject.study.name, subtitle, shown, tuple(figures.values()))
 
 
 def section(
-    subject: Subject, key: str, blocks: Iterable[Block | None], level: int = 2
+    subject: Subject, key: str, blocks: Iterable[Block | None], level: int = 3
 ) -> Iterator[Block]:
     """A heading and its blocks, or nothing where there is nothing to show."""
     kept = [
@@ -74,6 +75,7 @@ def section(
 
 
 def _bounded(subject: Subject, table: Table) -> Table:
+    table = _folded(subject, table) if len(table.rows) > _MOST_UNFOLDED else table
     if len(table.rows) <= _MOST_ROWS:
         return table
     counts = {"shown": _MOST_ROWS, "n": len(table.rows), "file": f"tables/{table.name}.csv"}
@@ -81,86 +83,138 @@ def _bounded(subject: Subject, table: Table) -> Table:
     return replace(table, rows=table.rows[:_MOST_ROWS], footnote=footnote)
 
 
-def _opening(subject: Subject) -> Iterator[Block]:
-    yield summary(subject)
-    if subject.headline:
-        yield gains_figure(subject, "corrected" if subject.analysis.corrected else subject.primary)
-    said: list[Block] = [
-        *([Bullets(found)] if (found := findings(subject)) else []),
-        *map(Paragraph, facts(subject)),
-        Paragraph(subject.say("fact.sample")),
-    ]
-    yield from section(subject, "findings", said)
-    if notes := [translated(note, subject.say.lang) for note in subject.study.notes]:
-        yield from section(subject, "notes", [Bullets(tuple(map(Paragraph, notes)))], level=3)
+def _folded(subject: Subject, table: Table, key: str = "table") -> Table:
+    return replace(
+        table, folded_as=table.folded_as or subject.say(f"word.{key}", n=len(table.rows))
+    )
 
 
-def _labels(subject: Subject) -> Iterator[Block]:
-    yield metric_tables.corrected(subject)
-    yield from section(subject, "disagreements", exhibits.disagreements(subject), level=3)
+def _drawn(subject: Subject, figure: Figure | None, table: Table) -> list[Block]:
+    """A figure, with the table of the same numbers folded under it."""
+    return [figure, _folded(subject, table)] if figure else [table]
 
 
-def _metrics(subject: Subject) -> Iterator[Block]:
-    yield metric_tables.metrics(subject)
-    yield from section(subject, "breaks", exhibits.breaks(subject), level=3)
-    yield from section(subject, "classes", metric_tables.confusions(subject), level=3)
-    yield from section(subject, "losses", exhibits.judged_losses(subject), level=3)
+def _captioned_once(blocks: Iterable[Block]) -> Iterator[Block]:
+    seen = set()
+    for block in blocks:
+        is_repeat = isinstance(block, Figure) and block.caption in seen
+        yield replace(block, caption="") if isinstance(block, Figure) and is_repeat else block
+        seen.add(block.caption if isinstance(block, Figure) else "")
 
 
-def _secondary(subject: Subject) -> Iterator[Block]:
-    blocks: list[Block | None]
-    if subject.primary != "parts" and subject.analysis.parts:
-        blocks = [gains_figure(subject, "parts"), tables.estimates(subject, "parts")]
-        yield from section(subject, "parts", blocks)
-    # An ablation's pooled gains are its parts, seen from the other side.
-    if subject.primary not in ("pooled", "parts"):
-        yield from section(subject, "pooled", [tables.estimates(subject, "pooled")])
-    if subject.primary != "comparisons" and subject.comparisons and not subject.mirrors_parts:
-        blocks = [gains_figure(subject, "comparisons"), tables.estimates(subject, "comparisons")]
-        yield from section(subject, "cells" if subject.analysis.pooled else "comparisons", blocks)
+def _said(*parts: str) -> Paragraph | None:
+    return Paragraph(text) if (text := sentences(*parts)) else None
 
 
-def _scores(subject: Subject) -> Iterator[Block]:
-    if 1 < len(subject.strategies) < len(subject.scores):
-        yield heat_figure(subject)
+def _bullets(items: Iterable[Paragraph]) -> Bullets | None:
+    return Bullets(listed) if (listed := tuple(items)) else None
+
+
+def _figures(subject: Subject) -> dict[str, Figure]:
+    """Those of gains and scores. A section takes out what it shows, and the rest are only files."""
+    names = dict.fromkeys(("corrected", subject.primary, "parts", "comparisons"))
+    drawn = {name: gains_figure(subject, name) for name in names if subject.rows(name)}
     if subject.scores:
-        yield scores_figure(subject)
-    yield tables.scores(subject)
+        drawn["scores"] = scores_figure(subject)
+    if len(subject.analysis.model_ranks) > 1:
+        drawn["ranks"] = ranks_figure(subject)
+    return drawn
 
 
-def _optimizers(subject: Subject) -> Iterator[Block]:
-    yield tables.optimizers(subject)
-    idle = [record for record in subject.study.optimizers if not (record.changed and record.calls)]
-    if idle:
-        yield Bullets(tuple(Paragraph(optimizer_facts(subject, record)) for record in idle))
-    yield from prompts.found_prompts(subject)
+def _first_figure(subject: Subject, figures: dict[str, Figure]) -> Figure | None:
+    rows = [cell for row in subject.headline for cell in (row, *subject.by_place(row))]
+    shows_places = len(subject.headline) < len(rows) <= _MOST_ON_TOP
+    names = ("corrected", "comparisons" * shows_places, subject.primary, "ranks", "scores")
+    return next((figures.pop(name) for name in names if name in figures), None)
 
 
-def _stopping(subject: Subject) -> Iterator[Block | None]:
+def _found(subject: Subject, figures: dict[str, Figure]) -> Blocks:
+    yield _bullets(findings(subject))
+    if subject.primary != "parts":
+        yield figures.pop("parts", None)
+    yield prompt_figure(subject)
+    yield from curve_figures(subject)
+    yield from section(subject, "notes", [_bullets(map(Paragraph, subject.notes))])
+    if _has_metrics(subject):
+        yield from section(subject, "metrics", [metric_tables.metrics(subject)])
+    yield from section(subject, "classes", metric_tables.confusions(subject))
+
+
+def _has_metrics(subject: Subject) -> bool:
+    return any(row.metric not in USAGE for row in subject.analysis.metrics)
+
+
+def _where(subject: Subject, figures: dict[str, Figure]) -> Blocks:
+    yield _bullets(Paragraph(spread.text) for spread in where.others(subject))
+    if subject.primary != "comparisons" and subject.rows("comparisons"):
+        figure, table = figures.pop("comparisons", None), tables.estimates(subject, "comparisons")
+        key = "cells" if subject.analysis.pooled else "comparisons"
+        yield from section(subject, key, _drawn(subject, figure, table))
+    if not subject.ranks_models:
+        ranks = _drawn(subject, figures.pop("ranks", None), tables.model_ranks(subject))
+        said = _said(*ranking.standings(subject), ranking.best_value(subject))
+        yield from section(subject, "models", [said, *ranks, _pairs(subject)])
+    yield from section(subject, "categories", [tables.categories(subject)])
+    yield from section(subject, "wordings", _wordings(subject))
+
+
+def _wordings(subject: Subject) -> Blocks:
+    yield _said(wording_facts(subject))
+    yield from _drawn(subject, wordings_figure(subject), by_wording(subject))
+
+
+def _pairs(subject: Subject) -> Table:
+    return _folded(subject, tables.estimates(subject, "model_comparisons"), "pairs")
+
+
+def _scores(subject: Subject, figures: dict[str, Figure]) -> Iterator[Block]:
+    figure = None
+    if 1 < len(subject.strategies) < len(subject.scores):
+        figure = heat_figure(subject)
+    elif not subject.ranks_models or len(subject.tasks) > 1:
+        figure = figures.pop("scores", None)
+    return section(subject, "scores", _drawn(subject, figure, tables.scores(subject)))
+
+
+def _how_sure(subject: Subject) -> Blocks:
+    yield from section(subject, "corrected", [metric_tables.corrected(subject)])
+    for name in dict.fromkeys((subject.primary, "parts", "pooled")):
+        yield from section(subject, name, [tables.estimates(subject, name)])
+    if subject.ranks_models:
+        yield from (tables.model_ranks(subject), _pairs(subject))
+    yield _said(subject.say("fact.sample"), facts.missing(subject), facts.what_to_buy(subject))
+    yield from section(subject, "noise", [tables.noise(subject)])
+    said = (facts.optimizer_facts(subject, record) for record in facts.idle_first(subject))
+    blocks = [_bullets(map(Paragraph, filter(None, said))), tables.optimizers(subject)]
+    yield from section(subject, "optimizers", [*blocks, *prompts.found_prompts(subject)])
     if subject.analysis.stopping:
-        yield Paragraph(stopping_facts(subject))
-        yield narrowing_figure(subject)
-        yield tables.stopping(subject)
+        shown = _drawn(subject, narrowing_figure(subject), tables.stopping(subject))
+        yield from section(subject, "stopping", [_said(facts.stopping_facts(subject)), *shown])
 
 
-def _why(subject: Subject) -> Iterator[Block]:
-    say, comparisons = subject.say, subject.analysis.comparisons
-    if diffs := prompts.diffs(subject):
-        key = Paragraph(say("prompt.diff_key"), aside=True)
-        yield from section(subject, "diffs", [key, *diffs], level=3)
-    if (flipped := flips(subject)).items:
-        shown = flipped.items
-        wins, losses = sum(c.wins for c in comparisons), sum(c.losses for c in comparisons)
-        intro = sentences(
-            say("flips.intro", wins=wins, losses=losses),
-            say("flips.some", shown=len(shown)) * (len(shown) < wins + losses),
-        )
-        yield from section(subject, "flips", [Paragraph(intro), flipped], level=3)
+def _cost(subject: Subject) -> Blocks:
+    yield _said(*facts.usage(subject))
+    yield from _drawn(subject, price_figure(subject), tables.costs(subject))
+    if not _has_metrics(subject):
+        yield _folded(subject, metric_tables.metrics(subject), "usage")
 
 
-def _methods(subject: Subject, hide_questions: bool) -> Iterator[Block]:
+def _show(subject: Subject) -> Blocks:
+    # The parts of an ablation are drawn in their prompt.
+    if diffs := prompts.diffs(subject, leaving_out=subject.study.design.parts):
+        key = Paragraph(subject.say("prompt.diff_key"), aside=True)
+        yield from section(subject, "diffs", [key, *diffs])
+    yield from section(subject, "breaks", exhibits.breaks(subject))
+    yield from section(subject, "losses", exhibits.judged_losses(subject))
+    yield from section(subject, "disagreements", exhibits.disagreements(subject))
+    if (doubted := suspects_table(subject)).rows:
+        yield from section(subject, "suspects", [_said(subject.say("caption.suspects")), doubted])
+    if len(subject.study.trials):
+        yield from section(subject, "questions", [questions(subject)])
+
+
+def _methods(subject: Subject, hide_questions: bool) -> Blocks:
     yield methods(subject)
-    if hide_questions:
-        yield Paragraph(subject.say("flips.hidden"))
-    yield from section(subject, "repeating", provenance(subject), level=3)
-    yield from section(subject, "prompts", prompts.listings(subject), level=3)
+    yield _said(subject.say("questions.hidden") * hide_questions)
+    yield from section(subject, "repeating", provenance(subject))
+    yield from section(subject, "prompts", prompts.listings(subject))

@@ -18,7 +18,7 @@ _AS_RATINGS = (
     ("%가 ", "점이 "),
     (r"(\{(?:score|before|after)\})%(?=[가-힣])", r"\1점"),
     (r"(\{(?:score|before|after)\})%", r"\1"),
-    (r'"(Score|점수)(?:,? %|\(%\))"', r'"\1"'),
+    (r'([Ss]core[ a-z]*?|점수)(?:,? %|\(%\))"', r'\1"'),
     ("percentage points", "points of the scale"),
     ("%p는", "점은"),
     ("%p를", "점을"),
@@ -42,6 +42,10 @@ class Phrasing(Formatter):
     def __call__(self, key: str, /, **values: object) -> str:
         section, name = key.split(".")
         return self.format(self._phrases[section][name], **values)
+
+    def section(self, name: str) -> dict[str, str]:
+        """Phrases as they are written, for the page's script to fill in."""
+        return self._phrases[name]
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if "|" in format_spec:

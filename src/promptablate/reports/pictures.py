@@ -28,10 +28,10 @@ class Pictures:
         if Image(name).is_remote:
             # Without its query, which may be what gives access to it.
             address = shortened(name.partition("?")[0], 200)
-            return Picture(absent=self._say("flips.image_address", address=address))
+            return Picture(absent=self._say("questions.image_address", address=address))
         workspace = self._workspace if self._bytes < MOST_BYTES else None
         if not (copy := workspace and shown_copy(workspace, name, _SIDE)):
-            return Picture(absent=self._say("flips.image_left_out"))
+            return Picture(absent=self._say("questions.image_left_out"))
         anchor = f"picture-{len(self.kept)}"
         self.kept[anchor], self._bytes = copy, self._bytes + copy.size
         self._shown[name] = Picture(anchor, copy.width, copy.height)

@@ -1,7 +1,8 @@
 """The study's prompts, and how each differs from the baseline's."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 
 from promptablate.core.study import CellRecord
@@ -16,10 +17,12 @@ _LONGEST_EXAMPLE = 6_000
 _MOST_LINES = 160
 _LONGEST_PIECE = 400
 _CONTEXT = 2
+# What stands for the rest of a long document.
+_IN_ALL = re.compile(r"(?<=… )\[([\d,]+) characters in all\]")
 _GAP = DiffLine(" ", "…")
 
 
-def diffs(subject: Subject) -> list[Block]:
+def diffs(subject: Subject, leaving_out: Container[str] = ()) -> list[Block]:
     say, baseline_of = subject.say, subject.study.design.baseline_of
     prompts = {cell_key(cell): cell.prompt for cell in subject.study.cells}
 
@@ -31,6 +34,7 @@ def diffs(subject: Subject) -> list[Block]:
         return Diff(title, diff_lines(baseline(cell) or "", cell.prompt, say))
 
     cells = [cell for cell in subject.study.cells if cell.prompt and baseline(cell)]
+    cells = [cell for cell in cells if cell.strategy not in leaving_out]
     distinct = _distinct(subject, cells, lambda cell: (baseline(cell), cell.prompt))
     return [*(diff(*named) for named in distinct[:_MOST_PROMPTS]), *_say_if_cut(subject, distinct)]
 
@@ -44,6 +48,7 @@ def listings(subject: Subject) -> list[Block]:
         blocks.append(Listing(name, clipped(cell.prompt, _LONGEST_PROMPT, say)))
         if cell.example_prompt:
             example = clipped(cell.example_prompt, _LONGEST_EXAMPLE, say)
+            example = _IN_ALL.sub(lambda found: say("prompt.in_all", count=found[1]), example)
             blocks.append(Listing(say("prompt.example", name=name), example))
     return [*blocks, *_say_if_cut(subject, distinct)]
 
@@ -117,11 +122,11 @@ def _changes(gone: Sequence[str], come: Sequence[str]) -> list[DiffLine]:
 
 
 def _shared_ends(old: str, new: str) -> tuple[int, int]:
-    head = _shared_start(old, new)
-    return head, _shared_start(old[head:][::-1], new[head:][::-1])
+    head = shared_start(old, new)
+    return head, shared_start(old[head:][::-1], new[head:][::-1])
 
 
-def _shared_start(old: str, new: str) -> int:
+def shared_start(old: str, new: str) -> int:
     differing = (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
     return next(differing, min(len(old), len(new)))
 

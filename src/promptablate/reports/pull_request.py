@@ -1,43 +1,45 @@
 """Markdown for a pull request: the verdict, the guards, the diff and the questions lost."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from promptablate.core.results import Analysis
-from promptablate.core.study import Study
+from promptablate.core.study import ShownQuestion, Study
+from promptablate.core.trials import CELL, beside_baseline
 from promptablate.reports import exhibits, metric_tables, prompts, tables
 from promptablate.reports.document import Block, Bullets, Document, Listing, Paragraph
-from promptablate.reports.findings import summary
-from promptablate.reports.flips import flips
 from promptablate.reports.hiding import without_questions
 from promptablate.reports.markdown import markdown
-from promptablate.reports.notes import translated
 from promptablate.reports.outline import section
-from promptablate.reports.phrasing import Phrasing
+from promptablate.reports.questions import counted_trials
 from promptablate.reports.subject import Subject
+from promptablate.reports.summary import summary
+from promptablate.reports.text import clipped, shortened
 
 # GitHub takes 65,536 characters in a comment.
 _LONGEST = 60_000
 _MOST_LOST = 10
+_LONGEST_TEXT = 2400
 
 
 def pull_request_summary(
     study: Study, analysis: Analysis, failures: Sequence[str] | None, lang: str, hides: bool
 ) -> str:
     """`failures` is None where no gate was set."""
-    say = Phrasing(lang, study.design.scale)
-    subject = Subject(without_questions(study) if hides else study, analysis, say)
+    subject = Subject.of(without_questions(study) if hides else study, analysis, lang)
+    say = subject.say
     blocks: list[Block] = [summary(subject)]
     if failures is not None:
         blocks.append(Paragraph("", say("gate.failed" if failures else "gate.passed")))
-    if said := [*(failures or ()), *(translated(note, lang) for note in subject.study.notes)]:
+    if said := [*(failures or ()), *subject.notes]:
         blocks.append(Bullets(tuple(map(Paragraph, said))))
     blocks += [
-        *section(subject, "corrected", [metric_tables.corrected(subject)]),
-        *section(subject, subject.primary, [tables.estimates(subject, subject.primary)]),
-        *section(subject, "metrics", [metric_tables.metrics(subject)]),
-        *section(subject, "diffs", prompts.diffs(subject)),
-        *section(subject, "lost", _lost(subject)),
-        *section(subject, "breaks", exhibits.breaks(subject)),
+        *section(subject, "corrected", [metric_tables.corrected(subject)], 2),
+        *section(subject, subject.primary, [tables.estimates(subject, subject.primary)], 2),
+        *section(subject, "metrics", [metric_tables.metrics(subject)], 2),
+        *section(subject, "diffs", prompts.diffs(subject), 2),
+        *section(subject, "lost", _lost(subject), 2),
+        *section(subject, "breaks", exhibits.breaks(subject), 2),
     ]
     cut: list[Block] = []
     while True:
@@ -48,12 +50,23 @@ def pull_request_summary(
 
 
 def _lost(subject: Subject) -> Iterator[Block]:
-    lost = [flip for flip in flips(subject).items if not flip.win]
-    for flip in lost[:_MOST_LOST]:
-        title = f"{flip.other.strategy} · {flip.task} · #{flip.id}"
+    say, trials = subject.say, counted_trials(subject)
+    trials = trials[trials["score"].notna()].reset_index(drop=True)
+    by_question = trials.groupby([*CELL, "id"], sort=False)["score"]
+    means = by_question.agg(["mean", "idxmin", "idxmax"]).reset_index()
+    pairs = beside_baseline(means, subject.study.design, ["task", "model", "id"])
+    lost = pairs[pairs["mean"] < pairs["mean_baseline"] - 1e-9]
+    asked = {task.name: task.questions for task in subject.study.tasks}
+    pair: Any
+    for pair in lost.head(_MOST_LOST).itertuples():
+        question = asked.get(pair.task, {}).get(pair.id, ShownQuestion("")).question
+        # Of several repeats, those that show the change.
         sides = (
-            f"[{s.strategy}: {s.outcome}]\n{s.reply}".strip() for s in (flip.baseline, flip.other)
+            f"[{side['strategy']}: {say('outcome.' + side['outcome'])}]\n{side['reply']}".strip()
+            for side in trials.loc[[pair.idxmax_baseline, pair.idxmin]].to_dict("records")
         )
-        yield Listing(title, "\n\n".join(filter(None, (flip.question, *sides))))
+        texts = (clipped(text, _LONGEST_TEXT, say) for text in (question, *sides) if text)
+        title = f"{pair.strategy} · {pair.task} · #{shortened(pair.id, 80)}"
+        yield Listing(title, "\n\n".join(texts))
     if len(lost) > _MOST_LOST:
-        yield Paragraph(subject.say("gate.cut"))
+        yield Paragraph(say("gate.cut"))

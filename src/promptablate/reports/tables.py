@@ -8,6 +8,7 @@ from promptablate.core.results import Comparison, Estimate, ModelRank, Score, Ve
 from promptablate.core.study import OptimizerRecord
 from promptablate.reports.document import Column, Table, TableRow
 from promptablate.reports.phrasing import ABSENT, Phrasing, dollars, p_value, sentences
+from promptablate.reports.ranking import place_range
 from promptablate.reports.subject import Subject, cell_key, is_unconfirmed, trial_tokens
 
 T = TypeVar("T")
@@ -56,6 +57,23 @@ def _strategy() -> TableField[Any]:
     return TableField("strategy", lambda row: row.strategy, numeric=False)
 
 
+def _side(subject: Subject) -> TableField[Any]:
+    return TableField("model" if subject.ranks_models else "strategy", subject.side, numeric=False)
+
+
+def gain_fields(subject: Subject, absent: str = "") -> list[TableField[Any]]:
+    """Strategies' gains and parts' worth, each under its own title."""
+
+    def field(key: str, of_parts: bool) -> TableField[Any]:
+        def cell(row: Any) -> str:
+            gain = absent if row.gain is None else subject.say.gain(row.gain)
+            return gain * (subject.is_part(row) == of_parts)
+
+        return TableField(key, cell)
+
+    return [field("gain", False), field("worth", True)]
+
+
 def _fault(name: str) -> TableField[Score]:
     return TableField(name, lambda score: _count(getattr(score, name)))
 
@@ -71,8 +89,12 @@ def exam_points(score: Score) -> str:
 
 
 def caveat_footnote(subject: Subject, rows: Sequence[Estimate]) -> str:
-    causes = dict.fromkeys(subject.say(f"cause.{cause}") for row in rows for cause in row.caveats)
-    tested = sum(row.verdict is not None and not vars(row).get("primary") for row in rows)
+    causes = dict.fromkeys(
+        subject.say(f"cause.{cause}") for row in rows for cause in subject.caveats(row)
+    )
+    # A pooled gain that stands above its places is not of their family.
+    family = [row for row in rows if not subject.by_place(row)] or rows
+    tested = sum(row.verdict is not None and not vars(row).get("primary") for row in family)
     unconfirmed = "caption.unconfirmed" if tested > 1 else "caption.unconfirmed_alone"
     return sentences(
         subject.say("caption.caveat", causes=", ".join(causes)) * bool(causes),
@@ -83,8 +105,16 @@ def caveat_footnote(subject: Subject, rows: Sequence[Estimate]) -> str:
 def estimates(subject: Subject, name: str) -> Table:
     """The table of comparisons, pooled gains, effects, parts or pairs of models."""
     say = subject.say
-    rows: Sequence[Estimate] = getattr(subject.analysis, name)
-    first = {"effects": "effect", "parts": "part", "model_comparisons": "pair"}.get(name)
+    listed = [
+        one for one in subject.listed(name) if name != "comparisons" or not subject.by_place(one[2])
+    ]
+    rows, named = [row for _, _, row in listed], {id(row): names for *names, row in listed}
+    kind = "parts" if rows and all(map(subject.is_part, rows)) else name
+    first = {"effects": "effect", "parts": "part", "model_comparisons": "pair"}.get(kind)
+    if name == "comparisons" and any(map(subject.by_place, subject.headline)):
+        first = (
+            "task" if len(subject.models) == 1 else "model" if len(subject.tasks) == 1 else "place"
+        )
     extra: dict[str, TableField[Any]] = {
         "parts": TableField("tokens", lambda row: _count(row.tokens)),
         "pooled": TableField(
@@ -94,8 +124,8 @@ def estimates(subject: Subject, name: str) -> Table:
         ),
     }
     fields: list[TableField[Estimate]] = [
-        TableField(first or "strategy", subject.label, numeric=False),
-        TableField("worth" if name == "parts" else "gain", lambda row: subject.say.gain(row.gain)),
+        TableField(first or "strategy", lambda row: named[id(row)][1], numeric=False),
+        *gain_fields(subject, ABSENT),
         TableField("interval", lambda row: say.gain_range(row.low, row.high)),
         *([extra[name]] if name in extra else []),
         TableField("n", lambda row: f"{row.n:,}", minor=True),
@@ -104,12 +134,14 @@ def estimates(subject: Subject, name: str) -> Table:
         TableField("needed", lambda row: _count(row.questions_needed), minor=True),
         TableField("verdict", subject.marked_verdict, numeric=False),
     ]
+    is_primary = bool(rows) and rows[0] in subject.leading
     meaning = {"effects": "effects", "parts": "parts", "model_comparisons": "model_pairs"}
     caption = sentences(
-        say(f"caption.{meaning.get(name, 'gains')}", baseline=subject.baseline),
+        say(f"caption.{meaning.get(kind, 'gains')}", baseline=subject.baseline),
+        say("caption.parts") * (kind != "parts" and any(map(subject.is_part, rows))),
+        say("caption.part_tokens") * (name == "parts" and any(vars(r)["tokens"] for r in rows)),
         say("caption.adjusted") * (len(rows) > 1 and not subject.analysis.stopping),
-        say("caption.needed", target=subject.target) * any(row.questions_needed for row in rows),
-        say("caption.secondary") * (name != subject.primary or bool(subject.analysis.corrected)),
+        say("caption.secondary") * (bool(subject.headline) and not is_primary),
     )
     return table_of(
         subject,
@@ -118,7 +150,7 @@ def estimates(subject: Subject, name: str) -> Table:
         fields,
         caption=caption,
         footnote=caveat_footnote(subject, rows),
-        group=lambda row: subject.place(row) if isinstance(row, Comparison) else "",
+        group=lambda row: named[id(row)][0],
         verdict=lambda row: row.verdict,
     )
 
@@ -130,26 +162,24 @@ def _differs(subject: Subject, row: Any) -> str:
 
 
 def scores(subject: Subject) -> Table:
-    rows = subject.analysis.scores
     fields: list[TableField[Score]] = [
-        _strategy(),
+        _side(subject),
         TableField("score", lambda row: subject.say.score(row.score)),
         TableField("interval", lambda row: subject.say.score_range(row.low, row.high)),
         TableField("points", exam_points),
         TableField("n", lambda row: f"{row.n:,}", minor=True),
         *map(_fault, _FAULTS),
     ]
-    faulty = any(getattr(row, fault) for row in rows for fault in _FAULTS)
-    caption = subject.say("caption.scores") * faulty
-    return table_of(subject, "scores", rows, fields, caption=caption, group=subject.place)
+    return table_of(subject, "scores", subject.listed_scores, fields, group=subject.group)
 
 
 def cells(subject: Subject) -> Table:
-    """Each cell's score and gain on one line that fits a terminal."""
+    """Each cell's score and gain on one line that fits a terminal. Parts have their own table."""
     say = subject.say
+    gains = {key: row for key, row in subject.comparisons.items() if not subject.is_part(row)}
 
     def of_comparison(write: Callable[[Comparison], str]) -> Callable[[Score], str]:
-        return lambda row: write(c) if (c := subject.comparisons.get(cell_key(row))) else ""
+        return lambda row: write(c) if (c := gains.get(cell_key(row))) else ""
 
     def score_range(row: Score) -> str:
         if row.low is None or row.high is None:
@@ -158,7 +188,7 @@ def cells(subject: Subject) -> Table:
         return "–".join(f"{end:.{1 if say.scale else 0}f}" for end in ends)
 
     def gain_range(row: Score) -> str:
-        baseline = say("word.baseline") * bool(subject.comparisons)
+        baseline = say("word.baseline") * (bool(gains) and not subject.is_part(row))
         return of_comparison(lambda c: say.gain_range(c.low, c.high))(row) or baseline
 
     fields: list[TableField[Score]] = [
@@ -175,9 +205,9 @@ def cells(subject: Subject) -> Table:
         "cells",
         subject.analysis.scores,
         fields,
-        footnote=caveat_footnote(subject, subject.analysis.comparisons),
+        footnote=caveat_footnote(subject, list(gains.values())),
         group=subject.place,
-        verdict=lambda row: c.verdict if (c := subject.comparisons.get(cell_key(row))) else None,
+        verdict=lambda row: c.verdict if (c := gains.get(cell_key(row))) else None,
     )
 
 
@@ -189,10 +219,10 @@ def outcomes(subject: Subject) -> Table:
 
 
 def costs(subject: Subject) -> Table:
-    rows = [row for row in subject.analysis.scores if trial_tokens(row) or row.cost]
+    rows = [row for row in subject.listed_scores if trial_tokens(row) or row.cost]
     priced = any(row.cost for row in rows)
     fields: list[TableField[Score]] = [
-        _strategy(),
+        _side(subject),
         TableField("score", lambda row: subject.say.score(row.score)),
         TableField("input_tokens", lambda row: _count(row.input_tokens)),
         TableField("output_tokens", lambda row: _count(row.output_tokens)),
@@ -200,22 +230,21 @@ def costs(subject: Subject) -> Table:
         TableField("cost", lambda row: dollars(row.cost) * priced),
     ]
     caption = sentences(subject.say("caption.means"), subject.say("caption.cost") * priced)
-    return table_of(subject, "costs", rows, fields, caption=caption, group=subject.place)
+    return table_of(subject, "costs", rows, fields, caption=caption, group=subject.group)
 
 
 def model_ranks(subject: Subject) -> Table:
-    def rank(row: ModelRank) -> str:
-        settled = row.best_rank == row.worst_rank
-        return str(row.best_rank) if settled else f"{row.best_rank}–{row.worst_rank}"
+    say, is_pooled = subject.say, len(subject.scores) > len(subject.models)
 
     def tied(row: ModelRank) -> str:
         return subject.say.listing(row.tied_with) if row.tied_with else ""
 
     fields: list[TableField[ModelRank]] = [
         TableField("model", lambda row: row.model, numeric=False),
-        TableField("rank", rank),
-        TableField("score", lambda row: subject.say.score(row.score)),
-        TableField("interval", lambda row: subject.say.score_range(row.low, row.high)),
+        TableField("rank", place_range),
+        # With one cell a model, these are in the table of scores.
+        TableField("score", lambda row: say.score(row.score) * is_pooled),
+        TableField("interval", lambda row: say.score_range(row.low, row.high) * is_pooled),
         TableField("tied", tied, numeric=False, minor=True),
     ]
     caption = subject.say("caption.ranks")
@@ -227,16 +256,16 @@ def categories(subject: Subject) -> Table:
     groups: dict[str, list[Any]] = {}
 
     def group(row: Any) -> str:
-        return " · ".join(filter(None, (subject.place(row), row.category)))
+        return " · ".join(filter(None, (subject.group(row), row.category)))
 
     for row in subject.analysis.categories:
         groups.setdefault(group(row), []).append(row)
     fields: list[TableField[Any]] = [
-        _strategy(),
+        _side(subject),
         TableField("n", lambda row: f"{row.n:,}", minor=True),
         TableField("score", lambda row: subject.say.score(row.score)),
         TableField("interval", lambda row: say.score_range(row.low, row.high), minor=True),
-        TableField("gain", lambda row: subject.say.gain(row.gain) * (row.gain is not None)),
+        *gain_fields(subject),
         TableField(
             "interval",
             lambda row: say.gain_range(row.gain_low, row.gain_high) * (row.gain is not None),

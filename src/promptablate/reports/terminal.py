@@ -1,6 +1,7 @@
 """The result in a terminal: tables that fit 80 columns, then the findings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -9,13 +10,14 @@ from rich.text import Text
 from promptablate.core.metrics import USAGE
 from promptablate.core.results import Analysis
 from promptablate.core.study import Study
-from promptablate.reports import metric_tables, tables
-from promptablate.reports.document import Paragraph, Table
+from promptablate.reports import metric_tables, tables, where
+from promptablate.reports.document import Block, Bullets, Heading, Paragraph, Table
 from promptablate.reports.facts import facts
-from promptablate.reports.findings import findings, summary
-from promptablate.reports.notes import translated
-from promptablate.reports.phrasing import Phrasing, sentences
+from promptablate.reports.findings import findings
+from promptablate.reports.phrasing import sentences
 from promptablate.reports.subject import Subject
+from promptablate.reports.summary import summary
+from promptablate.reports.terms import OUTCOMES, defined
 from promptablate.reports.text import one_line, wrapped
 
 _STYLES = {"better": "bold green", "worse": "bold red", "equivalent": "cyan", "unclear": "yellow"}
@@ -27,45 +29,55 @@ _NARROWEST_NAME = 12
 
 def print_result(study: Study, analysis: Analysis, console: Console, lang: str = "en") -> None:
     """Print the scores and verdicts, and end with the findings in plain sentences."""
-    subject = Subject(study, analysis, Phrasing(lang, study.design.scale))
-    screen = _Screen(console)
+    subject, screen = Subject.of(study, analysis, lang), _Screen(console)
     screen.prose(Paragraph(subject.scope, lead=f"{study.name}:"))
-    for title, table in _tables(subject):
-        if table.rows:
+    title = ""
+    for block in defined(subject, _blocks(subject), OUTCOMES):
+        if isinstance(block, Heading):
+            title = block.text
+        elif isinstance(block, Table):
             screen.blank()
-            screen.table(title, table)
-    if study.notes:
-        screen.blank()
-    for note in study.notes:
-        screen.prose(Paragraph(translated(note, lang), lead=f"{subject.say('word.note')}:"))
-    screen.blank()
-    screen.prose(summary(subject))
-    for finding in findings(subject):
-        screen.prose(finding, bullet=True)
+            screen.table(title, block)
+        elif isinstance(block, Bullets):
+            for item in block.items:
+                screen.prose(item, bullet=True)
+        elif isinstance(block, Paragraph):
+            screen.prose(block) if block.lead or block.text else screen.blank()
+
+
+def _blocks(subject: Subject) -> Iterator[Block]:
+    say, blank = subject.say, Paragraph("")
+    for key, table in _tables(subject):
+        if table.rows:
+            # Its caption gives way to the definitions of any words that it brings up.
+            yield Heading(say(f"heading.{key}") if key else "", key)
+            yield replace(table, caption="")
+    if notes := [Paragraph(note, lead=f"{say('word.note')}:") for note in subject.notes]:
+        yield from (blank, *notes)
+    spreads = (Paragraph(spread.text) for spread in where.others(subject) if spread.settled)
+    yield from (blank, summary(subject), Bullets((*findings(subject), *spreads)))
     if said := facts(subject):
-        screen.blank()
-    for fact in said:
-        screen.prose(Paragraph(fact))
+        yield from (blank, *map(Paragraph, said))
 
 
 def _tables(subject: Subject) -> Iterator[tuple[str, Table]]:
-    say = subject.say
-    secondary = subject.primary != "comparisons"
-    if subject.mirrors_parts:
+    """Each with its heading's key."""
+    if subject.primary == "parts" or subject.ranks_models:
         yield "", tables.scores(subject)
     else:
-        yield say("heading.secondary") * secondary, tables.cells(subject)
+        yield "secondary" * (subject.primary != "comparisons"), tables.cells(subject)
         yield "", tables.outcomes(subject)
-    yield say("heading.models"), tables.model_ranks(subject)
-    yield say("heading.optimizers"), tables.optimizers(subject)
-    yield say("heading.stopping"), tables.stopping(subject)
-    if subject.primary != "parts":
-        yield say("heading.parts"), tables.estimates(subject, "parts")
-    if secondary:
-        yield say(f"heading.{subject.primary}"), tables.estimates(subject, subject.primary)
+    if subject.analysis.parts and subject.analysis.pooled:
+        yield "cells", tables.estimates(subject, "comparisons")
+    yield "models", tables.model_ranks(subject)
+    yield "optimizers", tables.optimizers(subject)
+    yield "stopping", tables.stopping(subject)
+    for name in dict.fromkeys(("parts", subject.primary)):
+        if name != "comparisons":
+            yield name, tables.estimates(subject, name)
     if any(row.metric not in USAGE for row in subject.analysis.metrics):
-        yield say("heading.metrics"), metric_tables.metrics(subject)
-    yield say("heading.corrected"), metric_tables.corrected(subject)
+        yield "metrics", metric_tables.metrics(subject)
+    yield "corrected", metric_tables.corrected(subject)
 
 
 class _Screen:
@@ -119,8 +131,8 @@ class _Screen:
             self._line(Text(gap).join([*map(Text, before), Text(last, style)]))
             for line in more:
                 self._line(Text(f"  {line}"))
-        if table.footnote:
-            self.prose(Paragraph(table.footnote))
+        if notes := sentences(table.footnote, table.caption):
+            self.prose(Paragraph(notes))
 
     def _line(self, line: Text) -> None:
         line.rstrip()

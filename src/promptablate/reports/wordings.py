@@ -7,7 +7,7 @@ from promptablate.core.results import WordingRow
 from promptablate.reports.document import Table
 from promptablate.reports.phrasing import p_value, sentences
 from promptablate.reports.subject import Subject, cell_key
-from promptablate.reports.tables import TableField, table_of
+from promptablate.reports.tables import TableField, gain_fields, table_of
 
 _MOST_RANGES = 6
 
@@ -32,21 +32,23 @@ def wording_facts(subject: Subject) -> str:
     p, design = subject.analysis.p_wording, subject.study.design
     if p is not None:
         return subject.say(f"wording.{'matters' if p < design.alpha else 'unclear'}", p=p_value(p))
-    return sentences(*list(_ranges(subject))[:_MOST_RANGES]) if design.every_wording else ""
+    return sentences(*_ranges(subject)) if design.every_wording else ""
 
 
 def _ranges(subject: Subject) -> Iterator[str]:
-    say = subject.say
+    say, baselines, ranges = subject.say, [], []
     for _, cell in groupby(subject.analysis.wordings, cell_key):
         rows = list(cell)
         name, scores = subject.cell_name(rows[0]), [row.score for row in rows]
         if gains := [row.gain for row in rows if row.gain is not None]:
-            yield say("wording.gains", name=name, range=say.gain_range(min(gains), max(gains)))
+            ranges.append(say("wording.range", range=say.gain_range(min(gains), max(gains)), name=name))
         else:
             ends = {"before": say.score(min(scores)), "after": say.score(max(scores))}
-            yield say(
-                "wording.baseline", name=name, gain=say.size(max(scores) - min(scores)), **ends
-            )
+            size = say.size(max(scores) - min(scores))
+            baselines.append(say("wording.baseline", name=name, gain=size, **ends))
+    yield from baselines[: _MOST_RANGES // 2]
+    if ranges:
+        yield say("wording.gains", ranges=say.listing(ranges, _MOST_RANGES))
 
 
 def by_wording(subject: Subject) -> Table:
@@ -55,7 +57,7 @@ def by_wording(subject: Subject) -> Table:
     fields: list[TableField[WordingRow]] = [
         TableField("wording", lambda row: str(row.wording), numeric=False),
         TableField("score", lambda row: say.score(row.score)),
-        TableField("gain", lambda row: say.gain(row.gain) * (row.gain is not None)),
+        *gain_fields(subject),
     ]
     rows, caption = subject.analysis.wordings if every else (), say("caption.wordings")
     return table_of(subject, "wordings", rows, fields, caption=caption, group=subject.cell_name)

@@ -13,7 +13,6 @@ from promptablate.reports.latex import latex
 from promptablate.reports.markdown import markdown
 from promptablate.reports.outline import outline
 from promptablate.reports.page import page
-from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.subject import Subject
 
 
@@ -26,10 +25,10 @@ def write_report(
     workspace: Path | None = None,
 ) -> None:
     """Put the report in place of the folder's last one. Other files there are left alone."""
-    say = Phrasing(lang, study.design.scale)
     if hide_questions:
         study = without_questions(study)
-    document = outline(Subject(study, analysis, say, workspace), hide_questions)
+    subject = Subject.of(study, analysis, lang, workspace)
+    document, say = outline(subject, hide_questions), subject.say
     files = {
         "report.md": markdown(document, say).encode(),
         "report.html": page(document, say).encode(),
@@ -38,7 +37,7 @@ def write_report(
         **table_csvs(study, analysis),
         **csat_files(study),
     }
-    for block in document.blocks:
+    for block in (*document.blocks, *document.spare):
         if isinstance(block, Figure):
             files |= {
                 f"figures/{block.name}.svg": block.svg,

@@ -12,7 +12,7 @@ from promptablate.core.call import Call, Message, Reply, Request, Usage
 from promptablate.core.design import Design
 from promptablate.core.study import CellRecord, ModelRecord, ShownQuestion, Study, TaskRecord
 from promptablate.core.trials import Trial, trials_table
-from promptablate.reports.mlflow import MlflowView
+from promptablate.reports.mlflow import MlflowView, Opening
 from promptablate.store.replies import Store
 
 HOSTILE = "<script>window.hacked=1</script> | $x$ [bold] =1+1 한글"
@@ -54,10 +54,19 @@ def make_study(workspace, *, questions=12, prompts=None, missing=(), repeats=1, 
     )
 
 
-def log_study(workspace, study, *, traces=True, report=("report.md", "figures/gains.svg")):
+def opening(study, traces=True):
+    rows = study.trials[["task", "id", "identity"]].itertuples(index=False)
+    identities = {(task, id_): identity for task, id_, identity in rows}
+    tasks = {task.name: task for task in study.tasks}
+    return Opening(study.name, tasks, identities, study.design.metrics, traces)
+
+
+def log_study(
+    workspace, study, *, traces=True, lang="en", report=("report.md", "figures/gains.svg")
+):
     """Logs as `run` does, and returns the warnings."""
-    view = MlflowView(workspace)
-    view.send(study, analyse(study.trials, study.design), traces)
+    view = MlflowView(workspace, opening(study, traces))
+    view.send(study, analyse(study.trials, study.design), lang)
     folder = workspace / "analysis" / "-".join(report).replace("/", "-")
     for name in report:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

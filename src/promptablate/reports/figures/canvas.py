@@ -82,6 +82,7 @@ class Canvas:
         # How far down the sheet is used.
         self.y = 10.0
         self._items: list[_Shape | _Text] = []
+        self._said: list[str] = []
         self.write(title, 15.5, bold=True)
 
     def write(self, text: str, size: float = SMALL, colour: str = INK, bold: bool = False) -> None:
@@ -101,6 +102,7 @@ class Canvas:
         align: Align = "left",
     ) -> None:
         """One line, centred on `y`. It is never read as mathtext."""
+        self._said.append(text)
         x -= fonts.width(text, size, bold) * {"left": 0, "centre": 0.5, "right": 1}[align]
         for path, run in fonts.runs(text, bold):
             font = FontProperties(fname=path, size=size)
@@ -157,8 +159,8 @@ class Canvas:
             self._draw(raster, height, scale)
         image = Image.frombuffer("RGBA", (WIDTH * scale, height * scale), raster.buffer_rgba())
         image.save(png, "png", compress_level=2)
-        drawn = svg.getvalue().encode()
-        return Figure(name, self.title, caption, drawn, png.getvalue(), WIDTH, height)
+        drawn, said = svg.getvalue().encode(), " ".join(self._said)
+        return Figure(name, self.title, caption, drawn, png.getvalue(), WIDTH, height, said)
 
     def _draw(self, renderer: RendererBase, height: int, scale: int) -> None:
         upright = Affine2D().translate(0, -height).scale(scale, -scale)

@@ -1,4 +1,4 @@
-"""The heat map of scores: a row for each strategy, and a column for each model."""
+"""The heat map of scores, by strategy and model."""
 
 from collections.abc import Sequence
 
@@ -16,8 +16,8 @@ from promptablate.reports.figures.canvas import (
     fitted,
 )
 from promptablate.reports.figures.palette import VERDICTS, tint
-from promptablate.reports.phrasing import ABSENT, percent
-from promptablate.reports.subject import CellKey, Subject
+from promptablate.reports.phrasing import ABSENT
+from promptablate.reports.subject import CellKey, Subject, is_settled
 
 _MOST_COLUMNS = 6
 _MOST_CELLS = 480
@@ -26,16 +26,23 @@ _DARKEST = "#00497a"
 
 
 def heat_figure(subject: Subject) -> Figure:
-    """With one model, the columns are the tasks."""
+    """With one model, tasks take the models' place. The longer list gives the rows."""
     say = subject.say
     by_model = len(subject.models) > 1
     strategies = subject.strategies[: _MOST_CELLS // _MOST_COLUMNS]
-    names = (subject.models if by_model else subject.tasks)[: _MOST_CELLS // len(strategies)]
-    panels = subject.tasks[: _MOST_CELLS // len(strategies) // len(names)] if by_model else [""]
+    places = (subject.models if by_model else subject.tasks)[: _MOST_CELLS // len(strategies)]
+    panels = subject.tasks[: _MOST_CELLS // len(strategies) // len(places)] if by_model else [""]
+    is_turned = len(places) > len(strategies)
+    rows, names = (places, strategies) if is_turned else (strategies, places)
     canvas = Canvas(say("figure.heat" if by_model else "figure.heat_tasks"))
-    canvas.write(say("figure.heat_key", baseline=subject.baseline), colour=MUTED)
+    if subject.primary != "parts":
+        canvas.write(say("figure.heat_key", baseline=subject.baseline), colour=MUTED)
 
-    labels = {strategy: fitted(strategy, _WIDEST_LABEL, TEXT) for strategy in strategies}
+    def key(task: str, row: str, column: str) -> CellKey:
+        place, strategy = (row, column) if is_turned else (column, row)
+        return (task, place, strategy) if by_model else (place, subject.models[0], strategy)
+
+    labels = {row: fitted(row, _WIDEST_LABEL, TEXT) for row in rows}
     left = LEFT + 8 + max(fonts.width(line, TEXT) for lines in labels.values() for line in lines)
     strips = -(-len(names) // _MOST_COLUMNS)
     across = -(-len(names) // strips)
@@ -55,15 +62,14 @@ def heat_figure(subject: Subject) -> Figure:
         for start in range(0, len(names), across):
             strip = names[start : start + across]
             _header(canvas, [heads[name] for name in strip], left, width)
-            for strategy, label in labels.items():
+            for row, label in labels.items():
                 height = max(28, 16 * len(label) + 6)
                 canvas.lines(LEFT, canvas.y + height / 2, label)
-                for column, name in enumerate(strip):
-                    place = (task, name) if by_model else (name, subject.models[0])
-                    _cell(subject, canvas, (*place, strategy), left + column * width, width, height)
+                for at, name in enumerate(strip):
+                    _cell(subject, canvas, key(task, row, name), left + at * width, width, height)
                 canvas.y += height
             canvas.y += 4
-    shown = len(panels) * len(names) * len(strategies)
+    shown = len(panels) * len(names) * len(rows)
     if shown < len(subject.scores):
         canvas.write(say("figure.first", shown=shown, n=len(subject.scores)), colour=MUTED)
     return canvas.finish("heat-map", say("figure.read_heat"))
@@ -88,9 +94,11 @@ def _cell(
     strength = 0.05 + 0.95 * score**1.5
     canvas.box(x + 1, canvas.y + 1, x + width - 1, canvas.y + height - 1, tint(_DARKEST, strength))
     colour = PAPER if strength > 0.62 else INK
-    label = percent(score) if width >= 56 else str(int(100 * score + 0.5))
+    say = subject.say_of(key[0])
+    label = say.score(score) if width >= 56 or say.scale else str(int(100 * score + 0.5))
     comparison = subject.comparisons.get(key)
-    settled = comparison is not None and comparison.verdict in ("better", "worse")
+    # A part's verdict is about the prompt with it, and this is the score without.
+    settled = comparison is not None and is_settled(comparison) and not subject.is_part(comparison)
     canvas.text(centre - 5 * settled, middle, label, TEXT, colour, True, "centre")
     if comparison and settled:
         after = centre + fonts.width(label, TEXT, True) / 2 + 2

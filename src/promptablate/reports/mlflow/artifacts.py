@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from mlflow.entities import Run, RunTag
 
 from promptablate.reports.mlflow.internals import delete_artifacts, table_tag
 from promptablate.reports.mlflow.records import (
-    DatasetRecord,
+    Opening,
     RunRecord,
     TrialRecord,
     digest,
@@ -29,10 +28,17 @@ REPORT_COPIES_BYTES = 30_000_000
 REPORT_COPIES = 24
 
 
-def log_cell_files(client: MlflowClient, record: RunRecord, run: Run) -> None:
+def log_cell_files(
+    client: MlflowClient,
+    record: RunRecord,
+    run: Run,
+    trials: Sequence[TrialRecord],
+    opening: Opening,
+) -> None:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for name, text in {**record.texts, TABLE: _table(record)}.items():
+        _write_table(folder / TABLE, trials, opening)
+        for name, text in record.texts.items():
             (folder / name).write_bytes(text.encode(errors="replace"))
         for name, source in record.files.items():
             if source.is_file():
@@ -87,32 +93,19 @@ def _share_report(
         step()
 
 
-def _table(record: RunRecord) -> str:
-    seen: Counter[str] = Counter()
-    scores = {n: None for trial in record.trials for n, v in trial.more if not isinstance(v, str)}
-    rows = [
-        (
-            shorten(_label(trial, record.dataset, seen), TABLE_TEXT_LIMIT),
-            trial.id,
-            trial.repeat,
-            shorten(trial.reply, TABLE_TEXT_LIMIT),
-            trial.read,
-            trial.answer,
-            trial.outcome,
-            trial.score,
-            *map(dict(trial.more).get, scores),
-        )
-        for trial in record.trials
-    ]
-    return json.dumps({"columns": (*TABLE_COLUMNS, *scores), "data": rows}, ensure_ascii=False)
-
-
-def _label(trial: TrialRecord, dataset: DatasetRecord, seen: Counter[str]) -> str:
-    """The UI sets rows that read alike side by side, and an exam asks one stem of many passages."""
-    mark = dataset.identities.get(trial.id, "")[:8] or trial.id
-    seen[mark] += 1
-    again = f", {seen[mark]}" if seen[mark] > 1 else ""
-    return f"{dataset.questions.get(trial.id, '')} [{mark}{again}]"
+def _write_table(path: Path, trials: Sequence[TrialRecord], opening: Opening) -> None:
+    scores = {n: None for trial in trials for n, v in trial.more if not isinstance(v, str)}
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        file.write(f'{{"columns": {encode((*TABLE_COLUMNS, *scores))}, "data": [')
+        for number, trial in enumerate(trials):
+            label, reply = (
+                shorten(t, TABLE_TEXT_LIMIT) for t in (opening.label(trial), trial.reply)
+            )
+            row = (label, trial.id, trial.repeat, reply, trial.read, trial.answer, trial.outcome)
+            file.write(", " * bool(number))
+            file.write(encode((*row, trial.score, *map(dict(trial.more).get, scores))))
+        file.write("]}")
 
 
 def _contents(folder: Path) -> dict[str, str]:

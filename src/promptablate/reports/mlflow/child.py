@@ -1,7 +1,8 @@
 """The child process. It opens MLflow while the calls go on, then logs what the parent sends.
 
-Standard input brings an `ExperimentRecord`, then a list that holds the report's folder. Standard
-output takes an empty line for each step done, then its problems and notes as a line of JSON.
+Standard input brings an `Opening`, lists of trials as they end, an `ExperimentRecord`, the trials
+of each of its runs, and a tuple that holds the report's folder. Standard output takes an empty
+line for each step done, then its problems and notes as a line of JSON.
 """
 
 import gc
@@ -12,17 +13,12 @@ import pickle
 import queue
 import sys
 import threading
-import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
-from promptablate.reports.mlflow.records import ExperimentRecord
-from promptablate.store.replies import Store
+from promptablate.reports.mlflow.records import ExperimentRecord, Opening, explain
 
-# A server that was down when a long run began gets a second chance at its end.
-RETRY_AFTER_SECONDS = 20
 # MLflow imports these if it can, for features that are not used here.
 NOT_NEEDED = ("numpy", "pandas", "polars", "pyarrow", "pyspark", "scipy")
 
@@ -34,13 +30,13 @@ def main(workspace: str) -> None:
     os.dup2(2, 1)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
-    notes: list[str] = []
+    said: dict[str, Any] = {"problems": []}
     try:
         _import_mlflow()
-        problems = _serve(Path(workspace), inbox.get, lambda: answers.write(b"\n"), notes)
+        _serve(Path(workspace), inbox.get, lambda: answers.write(b"\n"), said)
     except Exception as error:
-        problems = [_explain(error)]
-    answers.write(json.dumps({"problems": problems, "notes": notes}).encode() + b"\n")
+        said["problems"] = [explain(error)]
+    answers.write(json.dumps(said).encode() + b"\n")
     os._exit(0)
 
 
@@ -69,59 +65,24 @@ def _import_mlflow() -> None:
 
 
 def _serve(
-    workspace: Path, receive: Callable[[], Any], step: Callable[[], object], notes: list[str]
-) -> list[str]:
-    from promptablate.reports.mlflow.artifacts import log_cell_files, log_report
-    from promptablate.reports.mlflow.connect import connect, exclusive
-    from promptablate.reports.mlflow.runs import sync_runs
+    workspace: Path, receive: Callable[[], Any], step: Callable[[], object], said: dict[str, Any]
+) -> None:
+    from promptablate.reports.mlflow.session import LoggingSession
 
     step()
-    client, failure = None, None
-    try:
-        client = connect(workspace, step)
-    except Exception as error:
-        failure = error
-    tried = time.monotonic()
-    gc.freeze()
-    gc.enable()
-
-    experiment = receive()
-    if not isinstance(experiment, ExperimentRecord):
-        return []
-    if failure and time.monotonic() - tried < RETRY_AFTER_SECONDS:
-        raise failure
-    client = client or connect(workspace, step)
-
-    problems = []
-    with exclusive(workspace, step):
-        runs = sync_runs(client, experiment, step)
-        # A team's server may take runs and yet refuse artifacts or traces.
-        try:
-            for record, run in runs:
-                log_cell_files(client, record, run)
-                step()
-        except Exception as error:
-            problems.append(f"artifacts: {_explain(error)}")
-        artifacts_work = not problems
-        if experiment.traces:
-            from promptablate.reports.mlflow.traces import sync_traces
-
+    if not isinstance(opening := receive(), Opening):
+        return
+    session = LoggingSession(workspace, opening, step)
+    with session.resources:
+        session.begin()
+        gc.freeze()
+        gc.enable()
+        while isinstance(message := receive(), list):
+            session.add(message)
+        if isinstance(message, ExperimentRecord):
             try:
-                with closing(Store(workspace)) as store:
-                    try:
-                        sync_traces(client, runs, store, step)
-                    finally:  # It reads what the run does not, so it may be first to meet damage.
-                        notes += store.notes
-            except Exception as error:
-                problems.append(f"traces: {_explain(error)}")
-        (folder,) = receive()
-        if folder and artifacts_work:
-            log_report(client, [run for _, run in runs], folder, step)
-    return problems
-
-
-def _explain(error: BaseException) -> str:
-    """The root cause, which is shorter and clearer than what the libraries wrap it in."""
-    while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
-        error = cause
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
+                session.finish(message, receive)
+            finally:
+                said["notes"] = session.notes
+            said["experiment"] = session.experiment.experiment_id
+            said["problems"] = [f"{part}: {cause}" for part, cause in session.problems.items()]

@@ -1,112 +1,95 @@
 """Turns a study into the names, parameters, metrics and tags that one compares runs by."""
 
-import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from promptablate.core.metrics import LABEL, SCORE, USAGE, WHY
+from promptablate.analysis.parts import mirrored
+from promptablate.core.metrics import USAGE
 from promptablate.core.results import Analysis, Comparison, MetricRow, Score
 from promptablate.core.study import CellRecord, ModelRecord, Study, TaskRecord
-from promptablate.core.wordings import WORDING
+from promptablate.core.trials import CELL
+from promptablate.reports.mlflow.finding import cell_description, shown_tags, study_description
 from promptablate.reports.mlflow.records import (
     CORRECTED,
+    COUNT_METRICS,
+    GAIN_METRICS,
     METRIC,
-    DatasetRecord,
+    OPTIMIZER_METRICS,
+    SCORE_METRICS,
+    TEST_METRICS,
+    WORTH_METRICS,
     ExperimentRecord,
     RunRecord,
     TrialRecord,
+    cell_title,
     digest,
+    further,
+    is_further,
     shorten,
 )
+from promptablate.reports.subject import CellKey, Subject, cell_key
 
 SETTINGS = ("temperature", "max_tokens", "top_p", "seed", "reasoning")
-SCORE_METRICS = {
-    "score": "score",
-    "score_low": "low",
-    "score_high": "high",
-    "questions": "n",
-    **{
-        name: name
-        for name in (
-            *("unparsed", "cut_off", "refused", "missing"),
-            *("input_tokens", "output_tokens", "seconds", "cost"),
-        )
-    },
-}
-GAIN_METRICS = {
-    "gain": "gain",
-    "gain_low": "low",
-    "gain_high": "high",
-    **{name: name for name in ("p", "p_adjusted", "wins", "losses", "versions_seen", "p_versions")},
-}
-USAGE_FIELDS = {name: GAIN_METRICS[name] for name in ("gain", "gain_low", "gain_high")}
-OTHER_FIELDS = USAGE_FIELDS | {
+OTHER_FIELDS = GAIN_METRICS | {
     name: name for name in ("score", "p_adjusted", "breaks", "order_flips", "labelled", "agreement")
 }
-Names = tuple[str, str, str]
 
 
-def describe(study: Study, analysis: Analysis, workspace: Path, traces: bool) -> ExperimentRecord:
-    return ExperimentRecord(study.name, list(_runs(study, analysis, workspace)), traces)
+def describe(study: Study, analysis: Analysis, workspace: Path, lang: str) -> ExperimentRecord:
+    subject = Subject.of(study, analysis, lang)
+    runs = list(_runs(study, analysis, subject, workspace))
+    return ExperimentRecord(runs, study_description(subject), subject.say.section("mlflow"))
 
 
-def _runs(study: Study, analysis: Analysis, workspace: Path) -> Iterator[RunRecord]:
+def trials_by_run(study: Study, analysis: Analysis) -> Iterator[list[TrialRecord]]:
+    """One run's at a time, so that the replies are not in memory twice."""
+    rows, scored = study.trials.groupby(CELL).indices, set(map(cell_key, analysis.scores))
+    for key in filter(scored.__contains__, map(cell_key, study.cells)):
+        yield _trials(study.trials.iloc[rows[key]])
+
+
+def _runs(
+    study: Study, analysis: Analysis, subject: Subject, workspace: Path
+) -> Iterator[RunRecord]:
     tasks = {task.name: task for task in study.tasks}
-    datasets = {task.name: _dataset(task, study.trials) for task in study.tasks}
     models = {model.name: model for model in study.models}
-    scores = {(s.task, s.model, s.strategy): s for s in analysis.scores}
-    comparisons = {(c.task, c.model, c.strategy): c for c in analysis.comparisons}
-    optimizers = {(o.task, o.model, o.strategy): o for o in study.optimizers}
+    scores = {cell_key(row): row for row in analysis.scores}
+    comparisons = {cell_key(row): row for row in analysis.comparisons}
+    optimizers = {cell_key(row): row for row in study.optimizers}
     other_metrics, other_verdicts = _beside_primary(analysis)
-    every_other = {name: math.nan for own in other_metrics.values() for name in own}
-    rows = study.trials.groupby(["task", "model", "strategy"]).indices
 
-    for cell in study.cells:
-        names = (cell.task, cell.model, cell.strategy)
-        if names not in scores:
+    for cell, as_shown in zip(study.cells, map(cell_key, subject.study.cells), strict=True):
+        if (names := cell_key(cell)) not in scores:
             continue
         params = _params(cell, tasks[cell.task], models[cell.model])
         comparison = comparisons.get(names)
-        metrics = _metrics(scores[names], comparison, not study.design.baseline_of(cell.strategy))
+        shown = subject, subject.scores[as_shown], subject.comparisons.get(as_shown)
+        metrics = _metrics(study, scores[names], comparison) | other_metrics.get(names, {})
         texts = {"prompt.txt": cell.prompt, "example_prompt.txt": cell.example_prompt}
         tags = _tags(study, cell, models[cell.model], comparison)
-        metrics |= every_other | other_metrics.get(names, {})
-        tags |= other_verdicts.get(names, {})
+        tags |= shown_tags(*shown) | other_verdicts.get(names, {})
         files = {}
         if optimizer := optimizers.get(names):
             tags |= {"optimizer": optimizer.optimizer, "changed": str(optimizer.changed).lower()}
             texts["instruction.txt"] = optimizer.instruction
             files["program.json"] = workspace / optimizer.program_path
-            metrics |= {
-                "train_score": _number(optimizer.train_score),
-                "train_baseline_score": _number(optimizer.train_baseline_score),
-                "optimizer_calls": optimizer.calls,
-                "optimizer_cost": _number(optimizer.cost),
-            }
+            metrics |= _known(optimizer, OPTIMIZER_METRICS)
         yield RunRecord(
             key=digest(cell.fingerprint, params),
-            name=shorten(f"{cell.strategy} · {cell.model} · {cell.task}", 230),
-            dataset=datasets[cell.task],
+            name=cell_title(cell.strategy, cell.model, cell.task),
+            task=cell.task,
             params=params,
             metrics=metrics,
             tags=tags,
+            description=cell_description(*shown),
+            prompt=cell.prompt,
             texts={path: text for path, text in texts.items() if text},
             files=files,
-            trials=_trials(study.trials.iloc[rows[names]]),
         )
-
-
-def _dataset(task: TaskRecord, trials: pd.DataFrame) -> DatasetRecord:
-    questions = {id: shown.question for id, shown in task.questions.items()}
-    own = trials.loc[trials["task"] == task.name, ["id", "identity"]].drop_duplicates()
-    identities = dict(own.itertuples(index=False, name=None))
-    return DatasetRecord(
-        task.name, task.fingerprint, task.source, task.version, questions, identities
-    )
 
 
 def _params(cell: CellRecord, task: TaskRecord, model: ModelRecord) -> dict[str, str]:
@@ -126,29 +109,34 @@ def _params(cell: CellRecord, task: TaskRecord, model: ModelRecord) -> dict[str,
     return {name: shorten(value, 500) for name, value in params.items()}
 
 
-def _metrics(score: Score, comparison: Comparison | None, is_baseline: bool) -> dict[str, float]:
-    """What does not apply is NaN: MLflow cannot delete a metric that an earlier run logged."""
-    metrics = {name: _number(getattr(score, field)) for name, field in SCORE_METRICS.items()}
-    for name, field in GAIN_METRICS.items():
-        metrics[name] = _number(getattr(comparison, field) if comparison else None)
-    if is_baseline and score.score is not None:
+def _metrics(study: Study, score: Score, comparison: Comparison | None) -> dict[str, float]:
+    metrics = _known(score, {"score": "score"})
+    if comparison:
+        if comparison.strategy in study.design.parts:
+            metrics |= _known(mirrored(comparison), WORTH_METRICS)
+        metrics |= _known(comparison, GAIN_METRICS | {name: name for name in TEST_METRICS})
+    elif metrics and not study.design.baseline_of(score.strategy):
         metrics["gain"] = 0.0
-    return metrics
+    return metrics | _known(score, SCORE_METRICS | {name: name for name in COUNT_METRICS})
+
+
+def _known(row: object, fields: Mapping[str, str]) -> dict[str, float]:
+    """What does not apply is not logged."""
+    values = {name: vars(row).get(field) for name, field in fields.items()}
+    return {name: float(value) for name, value in values.items() if value is not None}
 
 
 def _beside_primary(
     analysis: Analysis,
-) -> tuple[dict[Names, dict[str, float]], dict[Names, dict[str, str]]]:
+) -> tuple[dict[CellKey, dict[str, float]], dict[CellKey, dict[str, str]]]:
     """Each cell's figures and verdicts by its other metrics, and by people's labels."""
-    metrics: defaultdict[Names, dict[str, float]] = defaultdict(dict)
-    tags: defaultdict[Names, dict[str, str]] = defaultdict(dict)
+    metrics: defaultdict[CellKey, dict[str, float]] = defaultdict(dict)
+    tags: defaultdict[CellKey, dict[str, str]] = defaultdict(dict)
     for row in (*analysis.metrics, *analysis.corrected):
         own, fields = (row.task, row.model, row.strategy), vars(row)
         prefix = f"{METRIC}{_plain_name(row.metric)}." if isinstance(row, MetricRow) else CORRECTED
-        wanted = USAGE_FIELDS if fields.get("metric") in USAGE else OTHER_FIELDS
-        for name, field in wanted.items():
-            if fields.get(field) is not None:
-                metrics[own][prefix + name] = float(fields[field])
+        wanted = GAIN_METRICS if fields.get("metric") in USAGE else OTHER_FIELDS
+        metrics[own] |= {prefix + name: value for name, value in _known(row, wanted).items()}
         for name in ("score", "breaks"):
             if name in wanted and fields.get(f"baseline_{name}") is not None:
                 baseline = metrics[row.task, row.model, row.baseline]
@@ -189,20 +177,9 @@ def _tags(
 
 
 def _trials(table: pd.DataFrame) -> list[TrialRecord]:
-    own = list(TrialRecord._fields[:-1])
-    more = [
-        name
-        for name in map(str, table)
-        if name in (LABEL, WORDING) or name.startswith((SCORE, WHY))
-    ]
+    own, more = list(TrialRecord._fields[:-1]), list(filter(is_further, map(str, table)))
     columns = table[own + more].astype(object)
-    records = []
-    for row in columns.where(columns.notna(), None).itertuples(index=False, name=None):
-        pairs = zip(more, row[len(own) :], strict=True)
-        known = tuple((name, value) for name, value in pairs if value not in (None, ""))
-        records.append(TrialRecord._make((*row[: len(own)], known)))
-    return records
-
-
-def _number(value: float | None) -> float:
-    return math.nan if value is None else float(value)
+    return [
+        TrialRecord._make((*row[: len(own)], further(zip(more, row[len(own) :], strict=True))))
+        for row in columns.where(columns.notna(), None).itertuples(index=False, name=None)
+    ]

@@ -2,8 +2,7 @@
 
 import json
 import sqlite3
-import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -22,11 +21,35 @@ from promptablate.store.folder import stored
 __all__ = ["SpanAttributeKey", "TracingClient"]
 
 ROOT_SPAN = 1
+TRACE_NAME = "mlflow.traceName"
 NAME_COLUMN = "attributes.`Run Name`"
-COLUMNS = (
-    "tags.`verdict`",
-    *(f"metrics.`{name}`" for name in ("score", "gain", "gain_low", "gain_high", "p_adjusted")),
-)
+VIEW = "mlflow.sharedViewState.verdicts"
+BASELINE_RUN = "mlflow.evaluation.baselineRunId"
+LINKED_PROMPTS = "mlflow.linkedPrompts"
+PROMPT_EXPERIMENTS = "_mlflow_experiment_ids"
+EVALUATION = {"mlflow.runType": "genai_evaluate"}
+
+
+def sqlite_file(uri: str) -> str | None:
+    from sqlalchemy import make_url
+
+    return make_url(uri).database if uri.startswith("sqlite:") else None
+
+
+def delete_metrics(uri: str, run_id: str, names: Sequence[str]) -> bool:
+    """Whether it could: MLflow itself has no way to."""
+    if not (path := sqlite_file(uri)):
+        return False
+    with closing(sqlite3.connect(path, timeout=20)) as database, database:
+        for table in ("metrics", "latest_metrics"):
+            rows = [(run_id, name) for name in names]
+            database.executemany(f"DELETE FROM {table} WHERE run_uuid = ? AND key = ?", rows)
+    return True
+
+
+def prompt_link(had: str | None, name: str, version: int) -> str:
+    """What `link_prompt_version_to_run` would set, if it used the client's own store."""
+    return json.dumps([*json.loads(had or "[]"), {"name": name, "version": str(version)}])
 
 
 def create_database() -> None:
@@ -68,21 +91,19 @@ def follow_workspace(workspace: Path) -> None:
                 )
 
 
-def view_tags() -> dict[str, str]:
-    """A saved view, because the table of runs starts with no metric among its columns."""
+def saved_view(tags: Sequence[str], made: int) -> str:
+    """The table of runs starts with no result among its columns."""
+    columns = [f"tags.`{name}`" for name in tags]
     state = {
-        "selectedColumns": COLUMNS,
-        "columnOrder": [NAME_COLUMN, *COLUMNS],
-        "columnWidths": {NAME_COLUMN: 420},
+        "selectedColumns": columns,
+        "columnOrder": [NAME_COLUMN, *columns],
+        "columnWidths": {NAME_COLUMN: 280} | {c: 160 if "interval" in c else 90 for c in columns},
         "runsHiddenMode": "SHOW_ALL",
         "searchFilter": "tags.superseded = 'false'",
         "orderByKey": "attributes.start_time",
         "orderByAsc": True,
     }
-    view = {"name": "Verdicts", "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
-    return {
-        "mlflow.sharedViewState.verdicts": json.dumps(view),
-    }
+    return json.dumps({"name": "Verdicts", "createdAt": made, "state": json.dumps(state)})
 
 
 def table_tag(path: str) -> RunTag:
@@ -99,21 +120,22 @@ def finished_span(
     trace_id: str,
     number: int,
     name: str,
-    seconds: tuple[float, float],
-    attributes: Mapping[str, object],
-    error: str | None = None,
+    nanoseconds: tuple[int, int],
+    attributes: Mapping[str, str],
+    error: str = "",
 ) -> Span:
+    """The attributes are JSON. Only the first span of a trace takes its error."""
     trace = int(trace_id.removeprefix("tr-"), 16)
-    values = {**attributes, SpanAttributeKey.REQUEST_ID: trace_id}
+    error *= number == ROOT_SPAN
     return Span(
         ReadableSpan(
             name=name,
             context=SpanContext(trace, number, is_remote=False),
             parent=None if number == ROOT_SPAN else SpanContext(trace, ROOT_SPAN, is_remote=False),
             resource=Resource.get_empty(),
-            attributes={key: json.dumps(v, ensure_ascii=False) for key, v in values.items()},
+            attributes=attributes,
             status=Status(StatusCode.ERROR, error) if error else Status(StatusCode.OK),
-            start_time=int(seconds[0] * 1e9),
-            end_time=int(seconds[1] * 1e9),
+            start_time=nanoseconds[0],
+            end_time=nanoseconds[1],
         )
     )

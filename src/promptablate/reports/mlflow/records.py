@@ -2,24 +2,53 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from promptablate.core.metrics import LABEL, SCORE, WHY, MetricRecord
+from promptablate.core.study import TaskRecord
+from promptablate.core.trials import Trial
+from promptablate.core.wordings import WORDING
 
 # Before the names of a run's figures and verdicts by another metric, and by people's labels.
 METRIC, CORRECTED = "metric.", "corrected."
+# Tags that hold figures as a reader would write them, in the order of the view's columns.
+SHOWN = ("finding", "score and interval", "gain and interval", "worth and interval", "adjusted p")
+# A run's metrics by the fields that they come from. MLflow's list of runs shows the first few.
+GAIN_METRICS = {"gain": "gain", "gain_low": "low", "gain_high": "high"}
+WORTH_METRICS = {"worth": "gain", "worth_low": "low", "worth_high": "high"}
+TEST_METRICS = ("p_adjusted", "p", "wins", "losses", "versions_seen", "p_versions")
+SCORE_METRICS = {"score": "score", "score_low": "low", "score_high": "high", "questions": "n"}
+COUNT_METRICS = (
+    *("unparsed", "cut_off", "refused", "missing"),
+    *("input_tokens", "output_tokens", "seconds", "cost"),
+)
+OPTIMIZER_METRICS = {
+    "train_score": "train_score",
+    "train_baseline_score": "train_baseline_score",
+    "optimizer_calls": "calls",
+    "optimizer_cost": "cost",
+}
+OUR_METRICS = {*GAIN_METRICS, *WORTH_METRICS, *TEST_METRICS, *SCORE_METRICS, *COUNT_METRICS}
+OUR_METRICS |= {*OPTIMIZER_METRICS}
 
 
 class TrialRecord(NamedTuple):
+    task: str
+    model: str
+    strategy: str
     id: str
+    identity: str
     repeat: int
     outcome: str
     score: float | None
     read: str
     answer: str
     reply: str
-    category: str
     error: str
     cost: float | None
     judge_calls: int
@@ -27,16 +56,52 @@ class TrialRecord(NamedTuple):
     # Other metrics' scores and the judges' reasons, by column.
     more: tuple[tuple[str, float | str], ...] = ()
 
+    @classmethod
+    def of(cls, trial: Trial) -> "TrialRecord":
+        own = (getattr(trial, name) for name in cls._fields[:-1])
+        record = cls._make((*own, further((trial.more or {}).items())))
+        return record if trial.score is None else record._replace(score=float(trial.score))
+
+
+def is_further(column: str) -> bool:
+    return column in (LABEL, WORDING) or column.startswith((SCORE, WHY))
+
+
+def further(values: Iterable[tuple[str, Any]]) -> tuple[tuple[str, float | str], ...]:
+    """The same for a trial that has just ended, and for its row in the study."""
+    known = ((name, v) for name, v in values if is_further(name) and v not in (None, ""))
+    return tuple(sorted((name, v if isinstance(v, str) else float(v)) for name, v in known))
+
 
 @dataclass(frozen=True)
-class DatasetRecord:
+class Opening:
+    """What is known before the first call, and enough to write a trial's trace."""
+
     name: str
-    fingerprint: str
-    source: str
-    version: str
-    # The text and the identity of each question, by id.
-    questions: Mapping[str, str]
-    identities: Mapping[str, str]
+    tasks: Mapping[str, TaskRecord]
+    # By task and id.
+    identities: Mapping[tuple[str, str], str]
+    metrics: Sequence[MetricRecord]
+    traces: bool
+
+    def question(self, trial: TrialRecord) -> str:
+        shown = self.tasks[trial.task].questions.get(trial.id)
+        return shown.question if shown else trial.id
+
+    def label(self, trial: TrialRecord) -> str:
+        """The UI pairs rows that read alike, and an exam asks one stem of many passages."""
+        again = f", {trial.repeat}" * (trial.repeat > 1)
+        return f"{self.question(trial)} [{self._marks[trial.task, trial.id]}{again}]"
+
+    @cached_property
+    def _marks(self) -> dict[tuple[str, str], str]:
+        seen: Counter[tuple[str, str]] = Counter()
+        marks = {}
+        for (task, id_), identity in self.identities.items():
+            mark = identity[:8] or shorten(id_, 100)
+            seen[task, mark] += 1
+            marks[task, id_] = mark + f"-{seen[task, mark]}" * (seen[task, mark] > 1)
+        return marks
 
 
 @dataclass(frozen=True)
@@ -45,21 +110,31 @@ class RunRecord:
 
     key: str
     name: str
-    dataset: DatasetRecord
+    task: str
     params: Mapping[str, str]
     metrics: Mapping[str, float]
     tags: Mapping[str, str]
+    # Markdown.
+    description: str
+    prompt: str
     # Artifacts by their path in the run: texts to write, and files to copy.
     texts: Mapping[str, str]
     files: Mapping[str, Path]
-    trials: Sequence[TrialRecord]
 
 
 @dataclass(frozen=True)
 class ExperimentRecord:
-    name: str
-    runs: Sequence[RunRecord]
-    traces: bool
+    """The trials of each run follow it, in the order of the runs."""
+
+    runs: Sequence[RunRecord] = ()
+    # Markdown.
+    description: str = ""
+    # The report's words for what the child adds to descriptions.
+    words: Mapping[str, str] = field(default_factory=dict)
+
+
+def cell_title(strategy: str, model: str, task: str) -> str:
+    return shorten(f"{strategy} · {model} · {task}", 200)
 
 
 def digest(*values: object) -> str:
@@ -74,3 +149,10 @@ def shorten(text: str, limit: int) -> str:
         text = f"{text[:half]} [… {len(text) - 2 * half:,} characters left out …] {text[-half:]}"
     # Half a surrogate pair, from a reply cut inside an emoji, cannot be stored. Nor can NUL.
     return text.encode(errors="replace").decode().replace("\0", "\ufffd")
+
+
+def explain(error: BaseException) -> str:
+    """The root cause, which is shorter and clearer than what the libraries wrap it in."""
+    while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = cause
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

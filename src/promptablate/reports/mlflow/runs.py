@@ -2,37 +2,46 @@
 
 import json
 import math
+import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
-from mlflow.exceptions import MlflowException
 
-from promptablate.reports.mlflow.internals import view_tags
+from promptablate.core.study import TaskRecord
+from promptablate.reports.mlflow.experiment import DESCRIPTION, described
+from promptablate.reports.mlflow.internals import EVALUATION, delete_metrics
 from promptablate.reports.mlflow.records import (
     CORRECTED,
     METRIC,
+    OUR_METRICS,
+    SHOWN,
     ExperimentRecord,
+    Opening,
     RunRecord,
     digest,
     shorten,
 )
 
 CELL = "promptablate.cell"
+# A hash of the run's traces, once all are linked to it.
+TRACES = "promptablate.traces"
 NAME = "mlflow.runName"
-SUPERSEDED = " (superseded)"
-# The version of what is logged. It also marks an experiment as ours.
-FORMAT = {"promptablate.format": "1"}
+_SUPERSEDED = re.compile(r"(?:old \d+ · )?(.*) \(superseded\)", re.DOTALL)
 # Tags that only some cells have, and that a changed design can take away.
-OPTIONAL_TAGS = ("factor.", "left_out", "superseded_by")
+OPTIONAL_TAGS = ("factor.", "left_out", "superseded_by", METRIC, CORRECTED, *SHOWN)
 
 
 def sync_runs(
-    client: MlflowClient, experiment: ExperimentRecord, step: Callable[[], object]
+    client: MlflowClient,
+    experiment_id: str,
+    opening: Opening,
+    experiment: ExperimentRecord,
+    step: Callable[[], object],
 ) -> list[tuple[RunRecord, Run]]:
-    experiment_id = _open_experiment(client, _name_at(client.tracking_uri, experiment.name))
-    existing = list(_our_runs(client, experiment_id))
+    existing = sorted(_our_runs(client, experiment_id), key=lambda run: run.info.start_time)
     by_key = {run.data.tags[CELL]: run for run in existing}
     current = []
     for record in experiment.runs:
@@ -41,44 +50,42 @@ def sync_runs(
             run_name=record.name,
             tags={CELL: record.key, "mlflow.source.name": "promptablate"},
         )
-        _refresh(client, record, run)
+        _refresh(client, record, run, opening.tasks[record.task])
         current.append((record, run))
         step()
 
-    successors = {_cell(record.params): run.info.run_id for record, run in current}
+    successors = {_cell(record.params): (record, run) for record, run in current}
     current_ids = {run.info.run_id for _, run in current}
+    seen: Counter[object] = Counter()
     for run in existing:
+        seen[cell := _cell(run.data.params)] += 1
         if run.info.run_id not in current_ids:
-            name = run.info.run_name.removesuffix(SUPERSEDED) + SUPERSEDED
-            tags = {"superseded": "true", NAME: name}
-            if successor := successors.get(_cell(run.data.params)):
-                tags["superseded_by"] = successor
+            name = f"old {seen[cell]} · {_own_name(run)} (superseded)"
+            # On a server, a trace that it shares may go with another run.
+            tags = {"superseded": "true", NAME: name, TRACES: "unfinished"}
+            if cell in successors:
+                tags["superseded_by"] = successors[cell][1].info.run_id
+            if run.data.tags.get("superseded") != "true":
+                tags |= _epitaph(run, successors.get(cell, (None,))[0], experiment.words)
             if changed := _changed_tags(run, tags):
                 client.log_batch(run.info.run_id, tags=changed)
             step()
     return current
 
 
-def _name_at(uri: str, name: str) -> str:
-    """Databricks takes only a path in its workspace, in a folder that exists."""
-    if uri.partition(":")[0] != "databricks" or name.startswith("/"):
-        return name
-    return f"/Shared/{name.replace('/', '_')}"
+def _own_name(run: Run) -> str:
+    found = _SUPERSEDED.fullmatch(run.info.run_name)
+    return str(found[1] if found else run.info.run_name)
 
 
-def _open_experiment(client: MlflowClient, name: str) -> str:
-    found = client.get_experiment_by_name(name)
-    if found is None:
-        try:
-            return client.create_experiment(name, tags=FORMAT | view_tags())
-        except MlflowException as error:
-            # A teammate may have made it just now.
-            if (found := client.get_experiment_by_name(name)) is None:
-                raise error from None
-    # A deleted experiment keeps its name, so no other can take it.
-    if found.lifecycle_stage == "deleted":
-        client.restore_experiment(found.experiment_id)
-    return str(found.experiment_id)
+def _epitaph(run: Run, successor: RunRecord | None, words: Mapping[str, str]) -> dict[str, str]:
+    said = f"**{words['superseded']}**"
+    if successor:
+        names = [
+            f"`{n}`" for n, value in successor.params.items() if run.data.params.get(n) != value
+        ]
+        said += f" {words['changed']} {', '.join(names or ['`dataset`'])}"
+    return described(run.data.tags, f"{said}\n\n{run.data.tags.get(DESCRIPTION, '')}")
 
 
 def _our_runs(client: MlflowClient, experiment_id: str) -> Iterator[Run]:
@@ -90,16 +97,19 @@ def _our_runs(client: MlflowClient, experiment_id: str) -> Iterator[Run]:
             return
 
 
-def _refresh(client: MlflowClient, record: RunRecord, run: Run) -> None:
+def _refresh(client: MlflowClient, record: RunRecord, run: Run, task: TaskRecord) -> None:
     """Logs only what differs, so a rerun adds nothing to any metric's history."""
     run_id, now = run.info.run_id, int(time.time() * 1000)
-    tags = {**record.tags, "superseded": "false"}
-    if run.info.run_name.endswith(SUPERSEDED):
-        tags[NAME] = run.info.run_name.removesuffix(SUPERSEDED)
-    gone = {name: math.nan for name in run.data.metrics if name.startswith((METRIC, CORRECTED))}
+    tags = {**record.tags, **EVALUATION, "superseded": "false", NAME: _own_name(run)}
+    tags |= described(run.data.tags, record.description)
+    values = dict(record.metrics)
+    ours = (n for n in run.data.metrics if n in OUR_METRICS or n.startswith((METRIC, CORRECTED)))
+    gone = [name for name in ours if name not in values]
+    if gone and not delete_metrics(client.tracking_uri, run_id, gone):
+        values |= dict.fromkeys(gone, math.nan)
     metrics = [
         Metric(name, value, now, 0)
-        for name, value in {**gone, **record.metrics}.items()
+        for name, value in values.items()
         if not _same(run.data.metrics.get(name), value)
     ]
     params = [Param(*item) for item in record.params.items() if item[0] not in run.data.params]
@@ -107,19 +117,18 @@ def _refresh(client: MlflowClient, record: RunRecord, run: Run) -> None:
     if metrics or params or changed:
         client.log_batch(run_id, metrics, params, changed)
     for name in run.data.tags.keys() - tags.keys():
-        if name.startswith((*OPTIONAL_TAGS, METRIC, CORRECTED)):
+        if name.startswith(OPTIONAL_TAGS):
             client.delete_tag(run_id, name)
     if not (run.inputs and run.inputs.dataset_inputs):
-        client.log_inputs(run_id, [_dataset_input(record)])
+        client.log_inputs(run_id, [_dataset_input(task)])
     if run.info.status != "FINISHED":
         client.set_terminated(run_id)
 
 
-def _dataset_input(record: RunRecord) -> DatasetInput:
-    task = record.dataset
+def _dataset_input(task: TaskRecord) -> DatasetInput:
     dataset = Dataset(
         name=shorten(task.name, 500),
-        digest=task.fingerprint[:12] or digest(task.questions)[:12],
+        digest=task.fingerprint[:12] or digest(list(task.questions))[:12],
         source_type="local",
         source=json.dumps({"uri": task.source}),
         profile=json.dumps({"num_rows": len(task.questions), "version": task.version}),

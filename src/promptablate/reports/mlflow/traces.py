@@ -1,70 +1,91 @@
-"""Brings each run's traces up to date, in batches: one trace a trial."""
+"""One trace a trial: written while the calls go on, and at the end linked to its run."""
 
-from collections.abc import Callable, Iterator, Sequence
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
-from promptablate.reports.mlflow.internals import TracingClient
-from promptablate.reports.mlflow.records import RunRecord, TrialRecord, digest
-from promptablate.reports.mlflow.spans import trial_spans
+from promptablate.reports.mlflow import trace_table
+from promptablate.reports.mlflow.internals import sqlite_file
+from promptablate.reports.mlflow.records import Opening, TrialRecord, digest
+from promptablate.reports.mlflow.runs import TRACES
+from promptablate.reports.mlflow.spans import trial_trace
+from promptablate.reports.mlflow.trace_client import TraceClient
 from promptablate.store.replies import Store
 
-STATE = "promptablate.traces"
-# The most that MLflow links to a run, or deletes, in one request.
-BATCH = 100
+Writer = trace_table.TraceTable | TraceClient
 
 
-def sync_traces(
-    client: MlflowClient,
-    runs: Sequence[tuple[RunRecord, Run]],
-    store: Store,
-    step: Callable[[], object],
-) -> None:
-    tracing = TracingClient(client.tracking_uri)
-    for record, run in runs:
-        run_id, experiment_id = run.info.run_id, run.info.experiment_id
-        # An id follows from the trial, so writing it again cannot make a second trace.
-        wanted = {
-            "tr-" + digest(experiment_id, record.key, _lasting(trial)): trial
-            for trial in record.trials
-        }
+@contextmanager
+def trace_writer(
+    client: MlflowClient, experiment_id: str, step: Callable[[], object]
+) -> Iterator[Writer]:
+    if path := sqlite_file(client.tracking_uri):
+        with closing(sqlite3.connect(path, timeout=20)) as database:
+            if trace_table.fits(database):
+                yield trace_table.TraceTable(database, experiment_id)
+                return
+    yield TraceClient(client, experiment_id, step)
+
+
+class Traces:
+    def __init__(
+        self,
+        client: MlflowClient,
+        experiment_id: str,
+        opening: Opening,
+        store: Store,
+        writer: Writer,
+        step: Callable[[], object],
+    ) -> None:
+        self._client, self._experiment, self._opening = client, experiment_id, opening
+        self._store, self._writer, self._step = store, writer, step
+        # Written by this process, and not yet claimed by a run.
+        self._loose: set[str] = set()
+
+    def add(self, trials: Sequence[TrialRecord]) -> None:
+        by_id = self._by_id(trials)
+        self._write(by_id, list(by_id))
+        self._loose |= by_id.keys()
+
+    def sync(self, run: Run, trials: Sequence[TrialRecord]) -> None:
+        run_id, wanted = run.info.run_id, self._by_id(trials)
         version = digest(sorted(wanted))
-        if run.data.tags.get(STATE) == version:
-            continue
-        linked = set(_linked(tracing, run, step)) if STATE in run.data.tags else set()
-        client.set_tag(run_id, STATE, "unfinished")
-        for ids in _batches(sorted(linked - wanted.keys())):
-            tracing.delete_traces(experiment_id, trace_ids=ids)
-            step()
-        for ids in _batches([id for id in wanted if id not in linked]):
-            spans = [s for id in ids for s in trial_spans(id, wanted[id], record, store)]
-            tracing.log_spans(experiment_id, spans)
-            client.link_traces_to_run(ids, run_id)
-            step()
-        client.set_tag(run_id, STATE, version)
+        if run.data.tags.get(TRACES) != version:
+            linked = self._writer.linked(run_id) if TRACES in run.data.tags else set()
+            if TRACES not in run.data.tags or linked:
+                self._client.set_tag(run_id, TRACES, "unfinished")
+            for ids in self._batches(sorted(linked - wanted.keys())):
+                self._writer.drop(ids, run_id)
+            unlinked = [id_ for id_ in wanted if id_ not in linked]
+            self._write(wanted, [id_ for id_ in unlinked if id_ not in self._loose])
+            for ids in self._batches(unlinked):
+                self._writer.link(ids, run_id)
+            self._client.set_tag(run_id, TRACES, version)
+        self._loose -= wanted.keys()
 
+    def drop_loose(self) -> None:
+        """Those of trials that changed after they ended, as by a person's label."""
+        for ids in self._batches(sorted(self._loose)):
+            self._writer.drop(ids, "")
 
-def _lasting(trial: TrialRecord) -> tuple[object, ...]:
-    """Less its cost, as a changed price should not rewrite every trace."""
-    return trial._replace(cost=None)[: None if trial.more else -1]
+    def _by_id(self, trials: Sequence[TrialRecord]) -> dict[str, TrialRecord]:
+        """An id follows from the trial, so runs share a trace and nothing is written twice.
 
+        The cost is no part of it, as a changed price should not rewrite every trace.
+        """
+        return {f"tr-{digest(self._experiment, t._replace(cost=None))}": t for t in trials}
 
-def _linked(tracing: TracingClient, run: Run, step: Callable[[], object]) -> Iterator[str]:
-    """The run's traces that are ours: a user may have linked others to it."""
-    token = None
-    while True:
-        page, token = tracing.store.search_traces(
-            locations=[run.info.experiment_id],
-            filter_string=f"attribute.run_id = '{run.info.run_id}'",
-            max_results=500,
-            page_token=token,
-        )
-        yield from (info.trace_id for info in page if "outcome" in info.tags)
-        step()
-        if not token:
-            return
+    def _write(self, trials: Mapping[str, TrialRecord], ids: list[str]) -> None:
+        for batch in self._batches(ids):
+            if new := self._writer.lacking(batch):
+                self._writer.write(
+                    [trial_trace(id_, trials[id_], self._opening, self._store) for id_ in new]
+                )
 
-
-def _batches(ids: list[str]) -> Iterator[list[str]]:
-    return (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
+    def _batches(self, ids: list[str]) -> Iterator[list[str]]:
+        for start in range(0, len(ids), self._writer.batch):
+            yield ids[start : start + self._writer.batch]
+            self._step()

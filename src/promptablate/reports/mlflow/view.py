@@ -9,17 +9,23 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from promptablate.files.mlflow_setup import QUIET, without_credentials
+from promptablate.reports.mlflow.records import Opening, TrialRecord
 
 if TYPE_CHECKING:
     from promptablate.core.results import Analysis
     from promptablate.core.study import Study
+    from promptablate.core.trials import Trial
 
 # The child reports every step. One that is silent for this long is stuck.
 SILENCE_SECONDS = 60.0
+TRIALS_TOGETHER = 100
+# Each item is some messages, which may be made only as they are sent.
+Outbox = queue.SimpleQueue[Iterable[object] | None]
 # Not `multiprocessing`, which would import the user's __main__ again.
 CHILD = (
     "import sys; sys.path += sys.argv[2:]; "
@@ -30,10 +36,14 @@ CHILD = (
 class MlflowView:
     """Logs one study. MLflow is only a view of the results, so its failures are only warnings."""
 
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, opening: Opening) -> None:
         self._workspace = workspace.resolve()
         self._uri = os.environ.get("MLFLOW_TRACKING_URI", "")
-        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self.experiment_id = ""
+        self._traces, self._lock = opening.traces, threading.Lock()
+        self._ended: list[TrialRecord] = []
+        self._outbox: Outbox = queue.SimpleQueue()
+        self._outbox.put([opening])
         self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         child = None
         try:
@@ -54,22 +64,33 @@ class MlflowView:
             threading.Thread(target=_read, args=(child.stdout, self._inbox), daemon=True).start()
         self._end = weakref.finalize(self, _end, child, self._outbox)
 
-    def send(self, study: "Study", analysis: "Analysis", traces: bool = True) -> None:
+    def add(self, trial: "Trial") -> None:
+        """A trial that has just ended, so that its trace is written while other calls wait."""
+        if self._traces:
+            with self._lock:
+                self._ended.append(TrialRecord.of(trial))
+                if len(self._ended) >= TRIALS_TOGETHER:
+                    self._outbox.put([self._ended])
+                    self._ended = []
+
+    def send(self, study: "Study", analysis: "Analysis", lang: str = "en") -> None:
         """Returns at once, so the report can be written while the child logs."""
-        from promptablate.reports.mlflow.describe import describe
+        from promptablate.reports.mlflow.describe import describe, trials_by_run
 
         try:
-            self._outbox.put(describe(study, analysis, self._workspace, traces))
+            self._outbox.put([describe(study, analysis, self._workspace, lang)])
+            self._outbox.put(trials_by_run(study, analysis))
         except Exception as error:
             self._inbox.put(_failed(f"the study could not be described: {error!r}"))
 
     def finish(self, report_folder: Path | None) -> list[str]:
         """Adds the report, waits until all is logged, and returns what the user should be told."""
-        self._outbox.put([report_folder.resolve() if report_folder else None])
+        self._outbox.put([(report_folder.resolve() if report_folder else None,)])
         try:
             said = json.loads(self._wait())
         finally:
             self.abort()
+        self.experiment_id = said.get("experiment", "")
         where = f" at {without_credentials(self._uri, self._uri)}" if self._uri else " (mlflow.db)"
         return list(said.get("notes", ())) + [
             f"MLflow{where} is not up to date: {without_credentials(problem, self._uri)[:400]}. "
@@ -90,17 +111,31 @@ class MlflowView:
         return line or _failed("its process ended early")
 
 
+def results_link(workspace: Path, experiment_id: str) -> str:
+    """How to open the experiment's runs, with its finding above them. Empty on Databricks."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    place, page = without_credentials(uri, uri), f"/#/experiments/{experiment_id}/evaluation-runs"
+    if not experiment_id or uri.startswith("databricks"):
+        return ""
+    if uri.startswith("http"):
+        return f"MLflow: {place.rstrip('/')}{page}"
+    command = f"`mlflow ui --backend-store-uri {place}`" if uri else "`mlflow ui`"
+    where = f" in {workspace}" * (not uri and workspace.resolve() != Path.cwd())
+    return f"MLflow: start {command}{where}, then open http://127.0.0.1:5000{page}"
+
+
 def _failed(problem: str) -> str:
     return json.dumps({"problems": [problem]})
 
 
-def _write(outbox: "queue.SimpleQueue[object]", pipe: IO[bytes]) -> None:
+def _write(outbox: Outbox, pipe: IO[bytes]) -> None:
     # A child that has died is noticed by the reader.
     with contextlib.suppress(OSError), pipe:
-        while (message := outbox.get()) is not None:
-            pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-            pipe.flush()
-            del message
+        while (messages := outbox.get()) is not None:
+            for message in messages:
+                pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+                pipe.flush()
+                del message
 
 
 def _read(pipe: IO[bytes], inbox: "queue.SimpleQueue[str | None]") -> None:
@@ -110,7 +145,7 @@ def _read(pipe: IO[bytes], inbox: "queue.SimpleQueue[str | None]") -> None:
     inbox.put(None)
 
 
-def _end(child: "subprocess.Popen[bytes] | None", outbox: "queue.SimpleQueue[object]") -> None:
+def _end(child: "subprocess.Popen[bytes] | None", outbox: Outbox) -> None:
     outbox.put(None)
     if child:
         child.kill()

@@ -1,25 +1,45 @@
 import base64
 import hashlib
+import json
 from functools import cache
 from importlib.resources import files
+from typing import get_args
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from promptablate.reports.document import Document
+from promptablate.core.trials import Outcome
+from promptablate.reports.document import Document, Questions
+from promptablate.reports.markdown import markdown_table
 from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.text import printable
 
 
 def page(document: Document, say: Phrasing) -> str:
-    script = _source("flips.js")
+    data = next((_data(b, say) for b in document.blocks if isinstance(b, Questions)), "")
+    script = _source("tools.js") + _source("questions.js") * bool(data)
     rendered = _template().render(
         document=document,
         say=say,
         style=_source("page.css"),
+        data=data,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
     )
     return printable(rendered)
+
+
+def _data(questions: Questions, say: Phrasing) -> str:
+    """JSON in which no text can end the element that holds it."""
+    columns = ("task", "model", "strategy", "category", "metric", "outcome")
+    data = {
+        **questions.data,
+        "images": {anchor: image.url() for anchor, image in questions.images.items()},
+        "words": say.section("questions"),
+        "outcomes": {name: say(f"outcome.{name}") for name in get_args(Outcome)},
+        "titles": {name: say(f"column.{name}") for name in columns}
+        | {"change": say("questions.direction")},
+    }
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 @cache
@@ -27,7 +47,11 @@ def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"base64": _base64, "kind": lambda block: type(block).__name__}
+    environment.filters |= {
+        "base64": _base64,
+        "kind": lambda block: type(block).__name__,
+        "markdown": markdown_table,
+    }
     return environment.from_string(_source("page.html.jinja"))
 
 

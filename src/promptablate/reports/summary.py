@@ -1,0 +1,145 @@
+"""A report's first paragraph. An unclear result is never a gain, nor no effect."""
+
+from collections.abc import Iterator, Sequence
+
+from promptablate.core.results import Estimate, Pooled, Score
+from promptablate.reports import ranking, where
+from promptablate.reports.document import Paragraph
+from promptablate.reports.metric_findings import harms, remarks
+from promptablate.reports.phrasing import p_value, sentences
+from promptablate.reports.subject import ORDER, Subject, is_settled, ranked
+from promptablate.reports.wordings import claim
+
+_MOST_NAMED = 3
+_MOST_SCORES = 4
+
+
+def summary(subject: Subject) -> Paragraph:
+    say = subject.say
+    rows = [row for row in ranked(subject.leading) if subject.kind(row) != "interaction"]
+    if not rows:
+        first, *rest = _without_gains(subject)
+        return Paragraph(sentences(*rest), first)
+    if all(row.gain is None for row in rows):
+        return Paragraph(say("finding.no_overlap"), say("summary.nothing_scored"))
+    first, *rest = _tallies(subject, rows)
+    by_grader = ""
+    if subject.analysis.corrected:
+        first = say("summary.by_people", finding=first)
+        by_grader = say(
+            "summary.by_grader", finding=next(_tallies(subject, ranked(subject.headline)))
+        )
+    elif any(row.primary for row in subject.analysis.metrics):
+        names = dict.fromkeys(metric.name for metric in subject.study.design.primaries.values())
+        first = say("summary.on_metric", metric=say.listing(list(names)), finding=first)
+    told = where.foremost(subject)
+    conflicts = [spread for spread in told if spread.conflicts]
+    text = sentences(
+        *(spread.unsettled for spread in conflicts),
+        *rest,
+        *(spread.text for spread in told if not spread.conflicts),
+        *_warnings(subject, rows),
+        by_grader,
+        *remarks(subject),
+        _scope(subject, rows[0]),
+        claim(subject),
+    )
+    lead = (first, *(spread.settled for spread in conflicts), *harms(subject), *tries(subject))
+    return Paragraph(text, sentences(*lead))
+
+
+def tries(subject: Subject) -> Iterator[str]:
+    """Whether the verdicts survive the versions that came before them."""
+    say, design = subject.say, subject.study.design
+    if design.confirmation:
+        is_better = all(row.verdict == "better" for row in subject.analysis.decisive)
+        yield say("tries.confirmed" if is_better else "tries.not_confirmed")
+        yield say("tries.again", n=design.confirmation) * (design.confirmation > 1)
+    rows = [row for row in ranked(subject.analysis.headline) if row.versions_seen > 1]
+    for row in rows[:_MOST_NAMED]:
+        p = row.p_versions or 0
+        kind = ("survives" if p < design.alpha else "falls") if is_settled(row) else "seen"
+        yield say(f"tries.{kind}", name=subject.name(row), n=row.versions_seen, p=p_value(p))
+    if any(row.verdict == "better" for row in rows):
+        yield say("tries.confirm_it")
+
+
+def _without_gains(subject: Subject) -> Iterator[str]:
+    if len(subject.analysis.model_ranks) > 1:
+        yield from ranking.standings(subject)
+        yield ranking.best_value(subject)
+        return
+    scored = [score for score in subject.analysis.scores if score.score is not None]
+    if len(scored) <= _MOST_SCORES:
+        yield from (score_sentence(subject, score) for score in scored)
+    yield subject.say("summary.alone")
+
+
+def score_sentence(subject: Subject, score: Score) -> str:
+    say = subject.say_of(score.task)
+    return say(
+        "summary.score",
+        name=subject.cell_name(score),
+        score=say.score(score.score),
+        level=subject.level,
+        interval=say.score_range(score.low, score.high),
+        n=score.n,
+    )
+
+
+def _scope(subject: Subject, row: Estimate) -> str:
+    kind = "pooled" if isinstance(row, Pooled) else subject.kind(row)
+    return subject.say(f"summary.scope_{kind}", baseline=subject.baseline, places=subject.places)
+
+
+def _tallies(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
+    for kind in dict.fromkeys(map(subject.kind, rows)):
+        yield from _tally(subject, [row for row in rows if subject.kind(row) == kind])
+
+
+def _tally(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
+    say = subject.say
+    same = [row for row in rows if row.same_prompt]
+    compared = [row for row in rows if not row.same_prompt]
+    better, worse, unclear, equivalent = ([r for r in compared if r.verdict == v] for v in ORDER)
+
+    def about(key: str, group: Sequence[Estimate]) -> str:
+        return say(
+            f"summary.{key}",
+            subject=subject.named(group),
+            best=subject.named(group[:1]),
+            gain=say.size(group[0].gain or 0),
+            overall=say("word.overall") * bool(subject.by_place(group[0])),
+            margin=subject.margin,
+            n=len(group),
+        )
+
+    if better:
+        keys = ["one_helps"] if len(better) == 1 else ["several_help", "largest"]
+        yield from (about(key, better) for key in keys)
+    elif len(rows) > 1 and len(worse) < len(rows):
+        overall = say("word.overall") * bool(subject.by_place(rows[0]))
+        key = f"summary.none_{subject.kind(rows[0])}"
+        yield say(key, baseline=subject.baseline, overall=overall)
+    if worse:
+        yield about("one_hurts" if len(worse) == 1 else "worse", worse)
+    if equivalent:
+        yield about("equivalent", equivalent)
+    if len(unclear) == len(rows) > _MOST_NAMED:
+        yield say("summary.all_unclear", n=len(rows))
+    elif unclear:
+        yield about("unclear", unclear)
+    if same:
+        yield about("same_prompt", same)
+
+
+def _warnings(subject: Subject, rows: Sequence[Estimate]) -> Iterator[str]:
+    say = subject.say
+    doubted = [row for row in rows if subject.caveats(row) and row.verdict != "unclear"]
+    if doubted := doubted or where.doubted(subject):
+        yield say("summary.caveat", subject=subject.named(doubted))
+    if subject.analysis.stopping and any(map(is_settled, rows)):
+        yield say("summary.stopped")
+    settled = filter(is_settled, subject.headline)
+    if pairs := [subject.name(row) for row in settled if subject.kind(row) == "interaction"]:
+        yield say("summary.interactions", names=", ".join(pairs))

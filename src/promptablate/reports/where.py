@@ -1,0 +1,113 @@
+"""Where a strategy helped and where it hurt, which one gain over all tasks and models hides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from promptablate.core.results import Effect, Estimate
+from promptablate.reports.phrasing import sentences
+from promptablate.reports.subject import Subject, is_settled, ranked
+
+_MOST_FOREMOST = 3
+# A place's name, and the gain there.
+Measured = tuple[str, float]
+
+
+@dataclass(frozen=True)
+class Spread:
+    row: Estimate
+    # What is said of the places that have a verdict, and of the others.
+    settled: str
+    unsettled: str
+    # Some place has a verdict against the overall one, or against another place's.
+    conflicts: bool
+    # It measured higher in some places and lower in others.
+    is_mixed: bool
+
+    @property
+    def text(self) -> str:
+        return sentences(self.settled, self.unsettled)
+
+
+def foremost(subject: Subject) -> list[Spread]:
+    """Those that the first paragraph tells. Of many that could all be noise, only the first."""
+    spreads = _spreads(subject)
+    telling = [one for one in spreads if one.conflicts or one.is_mixed or len(spreads) == 1]
+    if len(telling) > _MOST_FOREMOST:
+        telling = [one for one in telling if one.settled or one is telling[0]]
+    return _warned_once(subject, telling[:_MOST_FOREMOST])
+
+
+def others(subject: Subject) -> list[Spread]:
+    told = {spread.row for spread in foremost(subject)}
+    rest = [one for one in _spreads(subject) if one.row not in told]
+    return _warned_once(subject, [one for one in rest if one.settled or one.is_mixed])
+
+
+def _warned_once(subject: Subject, spreads: list[Spread]) -> list[Spread]:
+    """Those with no verdict come last."""
+    if not spreads or spreads[-1].settled:
+        return spreads
+    warned = sentences(spreads[-1].unsettled, subject.say("where.noise"))
+    return [*spreads[:-1], replace(spreads[-1], unsettled=warned)]
+
+
+def doubted(subject: Subject) -> list[Estimate]:
+    """Verdicts on one task or model that something other than the answers could explain."""
+    # Where the pooled verdict is doubted too, that says it.
+    clean = (row for row in subject.headline if not (is_settled(row) and subject.caveats(row)))
+    cells = (cell for row in clean for cell in subject.by_place(row))
+    return [cell for cell in cells if subject.caveats(cell) and cell.verdict != "unclear"]
+
+
+def _spreads(subject: Subject) -> list[Spread]:
+    rows = [row for row in subject.headline if subject.kind(row) != "interaction"]
+    found = (_spread(subject, row) for row in ranked(rows) if not row.same_prompt)
+    return sorted(filter(None, found), key=lambda one: (not one.conflicts, not one.settled))
+
+
+def _spread(subject: Subject, row: Estimate) -> Spread | None:
+    say, name, cells = subject.say, subject.named([row]), subject.by_place(row)
+    if len(subject.headline) == 1 and is_settled(row) and not subject.analysis.corrected:
+        name = say(f"subject.this_{subject.kind(row)}")
+    verdicts = {subject.place(cell): cell.verdict for cell in cells}
+    gains = [(subject.place(cell), cell.gain) for cell in cells if cell.gain is not None]
+    gains = sorted(gains or _factor_gains(subject, row), key=lambda one: -one[1])
+    if len(gains) < 2:
+        return None
+
+    def listed(places: Sequence[Measured]) -> str:
+        return say.listing([say("where.at", place=p, gain=say.gain(g)) for p, g in places])
+
+    good = [one for one in gains if verdicts.get(one[0]) == "better"]
+    bad = [one for one in gains[::-1] if verdicts.get(one[0]) == "worse"]
+    is_mixed = gains[0][1] > 0 > gains[-1][1]
+    if not good and not bad:
+        ends = {"low": listed(gains[-1:]), "high": listed(gains[:1])}
+        return Spread(row, "", say("where.unsettled", subject=name, **ends), False, is_mixed)
+    key = "both" if good and bad else "helps" if good else "hurts"
+    lists = {side: listed(places) for side, places in (("good", good), ("bad", bad)) if places}
+    conflicts = bool(good and bad) or (is_settled(row) and (row.verdict == "better") != bool(good))
+    # The other way from the verdicts, or from the overall one where they differ.
+    is_up = row.verdict != "worse" if good and bad else bool(good)
+    against = [one for one in gains if (one[1] < 0 if is_up else one[1] > 0)]
+    against = [one for one in against[:: -1 if is_up else 1] if one not in good + bad]
+    rest = say(f"where.{'lower' if is_up else 'higher'}", places=listed(against)) if against else ""
+    return Spread(row, say(f"where.{key}", subject=name, **lists), rest, conflicts, is_mixed)
+
+
+def _factor_gains(subject: Subject, row: Estimate) -> Iterator[Measured]:
+    """From the cells' scores, so with no verdict."""
+    if not isinstance(row, Effect):
+        return
+    design, (level,) = subject.study.design, row.factors
+    # A factor's levels are never on together, and the gain is over none of them being on.
+    together = {name for on in design.factors.values() if level in on for name in on}
+    sides: dict[str, tuple[list[float], list[float]]] = {}
+    for cell in subject.analysis.scores:
+        on = design.factors.get(cell.strategy)
+        if on is not None and cell.score is not None and together.issuperset(on):
+            sides.setdefault(subject.place(cell), ([], []))[level in on].append(cell.score)
+    for place, (without, with_) in sides.items():
+        if len(without) == len(with_):
+            yield place, fmean(with_) - fmean(without)
