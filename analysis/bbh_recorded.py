@@ -47,9 +47,10 @@ def _trials(folder: Path, task: str, kind: str) -> Iterator[Trial]:
         read = reply.rpartition(PHRASE)[2].strip().removesuffix(".")
         outcome = "right" if read == key else "wrong"
         if kind == "cot" and PHRASE not in reply:
-            outcome, read = "unparsed", ""
+            outcome = "unparsed"
         cell = (task, MODEL, STRATEGIES[kind])
-        yield Trial(*cell, str(number), 1, outcome, float(read == key), read, key, reply)
+        # Only the mark is kept: the benchmark's makers ask that no model be trained on its text.
+        yield Trial(*cell, str(number), 1, outcome, float(outcome == "right"))
 
 
 if __name__ == "__main__":

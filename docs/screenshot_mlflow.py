@@ -20,13 +20,13 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("workspace", type=Path)
 parser.add_argument("experiment")
 parser.add_argument("picture", type=Path)
-parser.add_argument("--height", type=int, default=620, help="in pixels; a run takes 32")
+parser.add_argument("--height", type=int, default=480, help="in pixels; a run takes 32")
 args = parser.parse_args()
 
 with mlflow_command("ui", args.workspace) as address, sync_playwright() as driver:
     only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
-    size = {"width": 1600, "height": args.height}
+    size = {"width": 1400, "height": args.height}
     page = browser.new_page(base_url=address, viewport=size, device_scale_factor=1.5)
     page.set_default_timeout(90_000)
     # Keeps MLflow's assistant closed.
@@ -37,9 +37,8 @@ with mlflow_command("ui", args.workspace) as address, sync_playwright() as drive
     found = page.request.get("/api/2.0/mlflow/experiments/get-by-name", params=query)
     if not found.ok:
         sys.exit(f"{args.workspace} has no MLflow experiment named {args.experiment!r}.")
-    page.goto(f"/#/experiments/{found.json()['experiment']['experiment_id']}/runs")
-    page.get_by_role("button", name="Views").click()
-    page.get_by_text("Verdicts").click()
+    id_ = found.json()["experiment"]["experiment_id"]
+    page.goto(f"/#/experiments/{id_}/runs?workflowType=machine_learning&viewStateShareKey=verdicts")
     page.get_by_role("button", name="Override saved view").click()
     page.get_by_role("gridcell", name="baseline", exact=True).first.wait_for()
     page.mouse.move(0, 0)

@@ -113,7 +113,7 @@ def ablation(**options):
 
     def prompt(cell):
         kept = [line for name, line in lines.items() if name != cell.strategy]
-        return replace(cell, prompt="\n".join([*kept, "{question}"]))
+        return replace(cell, prompt="\n".join([*kept, "{question}"]), example_prompt="")
 
     rights = dict(zip(["full", *lines], (15, 14, 3, 26), strict=True))
     study = made_up(rights, edit=edit, parts=parts, **options)

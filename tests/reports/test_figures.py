@@ -22,7 +22,15 @@ def subject(study, lang="en"):
 
 @pytest.mark.parametrize(
     ("kind", "lang"),
-    [("grid", "en"), ("grid", "ko"), ("hostile", "en"), ("ablation", "ko"), ("stopped", "ko")],
+    [
+        ("grid", "en"),
+        ("grid", "ko"),
+        ("hostile", "en"),
+        ("ablation", "ko"),
+        ("stopped", "ko"),
+        ("models_only", "en"),
+        ("worded", "en"),
+    ],
 )
 def test_no_text_is_cut_off_overlapped_or_without_its_glyphs(kind, lang, monkeypatch):
     sheets = {}
@@ -39,7 +47,9 @@ def test_no_text_is_cut_off_overlapped_or_without_its_glyphs(kind, lang, monkeyp
     monkeypatch.setattr(Canvas, "text", record)
     study = studies.grid(n=6, tasks=4 if lang == "en" else 1) if kind == "grid" else None
     document = outline(subject(study or getattr(studies, kind)(), lang), hide_questions=False)
-    assert len(sheets) == sum(isinstance(block, Figure) for block in document.blocks) >= 3
+    assert (
+        len(sheets) == sum(isinstance(b, Figure) for b in (*document.blocks, *document.spare)) >= 3
+    )
     for texts in sheets.values():
         assert all(left >= 0 and right <= WIDTH for left, right, *_ in texts)
         for a, b in combinations(texts, 2):

@@ -24,10 +24,10 @@ def test_the_first_paragraph_says_what_helped_and_what_is_noise():
     first, found, said = told(studies.demo())
     assert first == (
         "few-shot helps, by 44.4 points. For xml and step-by-step, the data cannot tell a real "
-        "difference from noise. The baseline is plain. This is about these exact prompts; another "
-        "wording of them may differ."
+        "difference from noise. Gains are over the baseline, plain. This is about these exact "
+        "prompts; another wording of them may differ."
     )
-    assert list(found) == ["few-shot: better.", "xml: unclear.", "step-by-step: unclear."]
+    assert list(found) == ["few-shot: better.", "xml and step-by-step: unclear."]
     assert "from 37.0% to 81.5%. It costs 4.0 times as much." in found["few-shot: better."]
     assert said == "The study took 108 calls and 10,260 tokens, and cost $0.0270."
 
@@ -74,17 +74,18 @@ def test_a_part_is_told_by_its_worth_and_a_loss_of_format_is_flagged_at_the_top(
     first, found, _ = told(studies.ablation())
     assert first.startswith("“Reply in JSON.” helps, by 44.4 points. “Tell a joke first.” hurts")
     assert "the cause may not be the quality of the answers" in first
-    assert "24 without it and 0 with it. It takes 14" in found["“Reply in JSON.”: helps."]
+    assert (
+        "unparsed replies: there are 24 without it and 0 with it"
+        in found["“Reply in JSON.”: helps."]
+    )
 
 
-def test_many_unclear_parts_each_say_briefly_what_they_rule_out():
+def test_many_unclear_parts_are_told_once_together():
     parts = {f"without rule {n}": f"rule {n}: {'Mind this. ' * 9}" for n in range(1, 6)}
     first, found, _ = told(made_up({"full": 20, **dict.fromkeys(parts, 20)}, parts=parts))
     assert first.startswith("No part of the prompt was shown to help. For all 5, the data cannot")
-    assert "could be noise" in found["“rule 1”: unclear."]
-    assert found["“rule 5”: unclear."].startswith(
-        "Measured 0.0 points. Gains at most 10.1, costs at most 10.1. Needs about"
-    )
+    assert list(found) == ["“rule 1”, “rule 2”, “rule 3” and 2 more: unclear."]
+    assert "room for a gain of up to 10.1 points (“rule 1”)" in next(iter(found.values()))
 
 
 def test_a_strategy_run_beside_an_ablation_keeps_its_verdict():
@@ -104,9 +105,49 @@ def test_a_pooled_gain_does_not_hide_a_task_that_it_breaks():
         return graded(trial, "cut_off") if broken else trial
 
     tasks = ("a", "b", "c", "sorting")
-    _, found, _ = told(made_up({"direct": 20, "cot": 50}, 50, tasks=tasks, edit=edit))
-    assert "it is worse in 1 of 4" in found["cot: better."]
-    assert "cut-off replies score 0, and cot has 50" in found["cot (sorting): worse."]
+    first, found, _ = told(made_up({"direct": 20, "cot": 50}, 50, tasks=tasks, edit=edit))
+    assert "It helps on a (+60.0), b (+60.0) and c (+60.0), but hurts on sorting (−40.0)" in first
+    assert "For cot (sorting), the cause may not be the quality" in first
+    assert "cut-off replies: it has 50 to the baseline's 0" in found["cot (sorting): worse."]
+
+
+def test_tasks_that_disagree_are_named_although_none_is_settled():
+    first = told(studies.by_task({"dates": (10, 14), "irony": (9, 10), "sorting": (13, 10)}, 24))[0]
+    assert "best on dates (+16.7) and worst on sorting (−12.5). Taken alone, each" in first
+
+
+def test_a_factor_that_helps_one_task_and_hurts_another_says_so():
+    study = studies.by_task({"dates": (10, 30), "sorting": (30, 25)})
+    factors = {"plain": (), "step-by-step": ("steps",)}
+    first = told(replace(study, design=replace(study.design, factors=factors)))[0]
+    assert "best on dates (+41.7) and worst on sorting (−10.4)" in first
+
+
+def test_models_alone_are_ranked_with_their_settled_places_and_prices():
+    assert told(studies.models_only())[0] == (
+        "flagship-reasoning scores highest of 8 models, 97.8%, but cannot be told apart from "
+        "flagship. The only settled places are 7 (nano) and 8 (org/tiny-korean:8b). The best for "
+        "their price, per 1,000 questions, are flagship-reasoning (97.8%, $30.00), flagship "
+        "(93.3%, $6.00), mini (75.6%, $0.50), nano (42.2%, $0.20) and org/tiny-korean:8b (17.8%, "
+        "$0.10): no cheaper model scored as high."
+    )
+
+
+@pytest.mark.parametrize(
+    ("unread", "said"), [((8, 8), ""), ((0, 8), "it has 8 to the"), ((20, 20), "there are 40")]
+)
+def test_unparsed_replies_are_blamed_only_where_that_tells_something(unread, said):
+    def edit(trial):
+        number, is_new = int(trial.id[1:]), trial.strategy == "v2"
+        fails = (number if is_new else 26 - number) < unread[is_new]
+        return graded(trial, "unparsed") if fails else trial
+
+    rights = {"plain": 10, "v2": 26} if unread[0] else {"plain": 19, "v2": 25}
+    study = made_up(rights, edit=edit)
+    (row,) = analyse(study.trials, study.design).comparisons
+    (text,) = told(study)[1].values()
+    assert row.caveats == ("unparsed",)
+    assert said in text and ("unparsed" in text) == bool(said)
 
 
 def test_missing_trials_are_counted_and_scores_over_other_questions_are_not_quoted():

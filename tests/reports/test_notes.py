@@ -1,10 +1,14 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import promptablate
+import studies
 from lab import model_at, solve, sums
+from promptablate.analysis.analyse import analyse
+from promptablate.cli.gate import Gate
 from promptablate.reports.notes import FIELD, translated, translations
 
 
@@ -33,3 +37,13 @@ def test_a_korean_report_has_its_notes_in_korean(lab, serve):
         "openai/v1.5 모델에서 누락된 시행: 6개. 예산($0)을 다 썼습니다.",
     ]
     assert [translated(note, "en") for note in study.notes] == list(study.notes)
+
+
+def test_a_korean_summary_says_in_korean_why_the_gate_failed(tmp_path):
+    study, summary = studies.several_metrics(), tmp_path / "summary.md"
+    study = replace(study, design=replace(study.design, alpha=1e-5))
+    gate = Gate("worse", "better", 0.05, summary)
+    assert gate.exit_status(study, analyse(study.trials, study.design), "ko", False) == 3
+    reasons = [line for line in summary.read_text("utf-8").splitlines() if line.startswith("- ")]
+    words = set(re.findall("[a-z]{2,}", re.sub(r"--\S+ \S+", "", " ".join(reasons))))
+    assert len(reasons) >= 4 and words == {"new", "no", "refund", "sums", "tiny", "tone"}

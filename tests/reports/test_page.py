@@ -1,18 +1,59 @@
 """report.html in a real browser, with no network."""
 
+import io
 import shutil
+from dataclasses import replace
+from functools import cache
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import studies
 from promptablate.analysis.analyse import analyse
+from promptablate.core.study import ShownQuestion
 from promptablate.reports.write import write_report
-from studies import HOSTILE
+from studies import HOSTILE, graded, made_up
 
 PHONE, DESKTOP = 360, 1280
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
+everywhere = pytest.mark.parametrize(
+    ("width", "lang"), [(PHONE, "en"), (PHONE, "ko"), (DESKTOP, "en"), (DESKTOP, "ko")]
+)
+both_ways = pytest.mark.parametrize(("width", "lang"), [(PHONE, "ko"), (DESKTOP, "en")])
+OPEN_ALL = "document.querySelectorAll('details').forEach((one) => { one.open = true; })"
+OUT_OF_VIEW = """[...document.querySelectorAll('td:not(:empty)')].filter((cell) => {
+    const box = cell.getBoundingClientRect(), frame = cell.closest('.scroll').getBoundingClientRect();
+    return !box.width || box.right > Math.min(innerWidth, frame.right) + 1;
+}).map((cell) => cell.closest('table').id)"""
+
+
+def many_names():
+    return studies.grid(n=6, tasks=1)
+
+
+def lettered():
+    """Its replies are long, and every strategy answers the last question with C."""
+
+    def edit(trial):
+        read = "2" if trial.outcome == "right" else "3"
+        thinking = "".join(f"Step {n} of the working.\n" for n in range(60))
+        return replace(trial, read=read, answer="2", reply=f"{thinking}THE END of {trial.id}")
+
+    study = made_up({"plain": 3, "xml": 11}, 12, edit=edit)
+    asked = {
+        f"q{n}": ShownQuestion(f"Which follows q1?\nOptions:\n(A) one\n(B) two\n(C) {n}")
+        for n in range(12)
+    }
+    return replace(study, tasks=(replace(study.tasks[0], grader="choice", questions=asked),))
+
+
+def repeated():
+    def edit(trial):
+        return graded(trial, "unparsed") if (trial.id, trial.repeat) == ("q0", 2) else trial
+
+    return made_up({"plain": 3, "xml": 3}, 6, repeats=3, edit=edit)
 
 
 @pytest.fixture(scope="module")
@@ -21,22 +62,31 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    @cache
+    def page_of(make, lang):
+        study, folder = make(), tmp_path_factory.mktemp("page")
+        write_report(study, analyse(study.trials, study.design), folder / "report", lang)
+        return (folder / "report" / "report.html").rename(folder / "alone.html").as_uri()
+
+    return page_of
+
+
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(browser, written):
     """Opens the page alone in a folder, and fails on any error, dialog or request."""
     faults, contexts = [], []
 
-    def open_page(study, width, lang="en", scripts=True):
-        write_report(study, analyse(study.trials, study.design), tmp_path / "report", lang)
-        address = (tmp_path / "report" / "report.html").rename(tmp_path / "alone.html").as_uri()
-        size = {"width": width, "height": 800}
+    def open_page(make, width, lang="en", scripts=True):
+        address, size = written(make, lang), {"width": width, "height": 800}
         contexts.append(
             browser.new_context(offline=True, viewport=size, java_script_enabled=scripts)
         )
         page = contexts[-1].new_page()
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))
-        page.on("request", lambda request: request.url == address or faults.append(request.url))
+        page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
         page.goto(address)
         return page
 
@@ -46,47 +96,146 @@ def visit(browser, tmp_path):
     assert not faults
 
 
-@pytest.mark.parametrize(("width", "lang"), [(PHONE, "en"), (PHONE, "ko"), (DESKTOP, "ko")])
-def test_the_page_fits_the_screen_and_shows_its_figures(visit, width, lang):
-    page = visit(studies.grid(n=8, tasks=1), width, lang)
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+def choose(page, **filters):
+    for name, value in filters.items():
+        field = page.locator(f"#filters [name={name}]")
+        field.fill(value) if name == "search" else field.select_option(value)
+    return page.locator(".card .id").all_text_contents()
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(studies.demo, studies.disagreeing, studies.models_only, studies.ablation),
+        *(studies.factorial, studies.several_metrics, studies.worded, many_names),
+    ],
+)
+def test_every_kind_of_study_fits_the_screen_with_no_column_hidden(visit, make, width, lang):
+    page = visit(make, width, lang)
     expect(page.locator("html")).to_have_attribute("lang", lang)
     expect(page.locator("#summary")).to_be_in_viewport()
-    verdict = page.locator("#table-pooled td.verdict").first.bounding_box()
-    assert verdict["x"] + verdict["width"] <= width
+    page.evaluate(OPEN_ALL)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(OUT_OF_VIEW) == []
+    assert set(page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")) == {True}
+    links = page.evaluate("[...document.querySelectorAll('nav a')].map(link => link.hash)")
+    assert links == page.evaluate("[...document.querySelectorAll('h2, h3')].map(h => `#${h.id}`)")
+    assert len(set(links)) == len(links) > 6
 
 
-@pytest.mark.parametrize("width", [PHONE, DESKTOP])
-def test_filters_narrow_the_questions_that_flipped(visit, width):
-    page = visit(studies.demo(), width)
-    shown = page.locator(".flip:visible")
-    expect(shown).to_have_count(10)
-    page.get_by_role("button", name="Show more").click()
-    expect(shown).to_have_count(14)
-    page.get_by_label("Change").select_option("loss")
-    expect(shown).to_have_count(1)
-    expect(shown.locator("h4")).to_have_text(["plain: right", "step-by-step: wrong"])
-    expect(shown.locator("pre")).to_contain_text(["gives 18", "gives 19"])
-    left, right = (side.bounding_box() for side in shown.locator("section").all())
+@everywhere
+def test_the_first_screen_names_where_it_helped_and_where_it_hurt(visit, width, lang):
+    page = visit(studies.disagreeing, width, lang)
+    lead = page.locator("#summary strong")
+    expect(lead).to_be_in_viewport(ratio=1)
+    for said in ("arithmetic", "+75.0", "sorting", "−25.0"):
+        expect(lead).to_contain_text(said)
+    expect(page.locator("figure").first).to_be_in_viewport()
+
+
+@everywhere
+def test_any_question_can_be_found_by_its_exact_id_with_every_reply(visit, width, lang):
+    page = visit(lettered, width, lang)
+    assert choose(page, search="q1") == choose(page, search="#q1") == ["#q1"]
+    assert choose(page, search="#q") == []
+    assert choose(page, search="the end of q1") == ["#q10", "#q11", "#q1"]
+    choose(page, search="q4")
+    card = page.locator(".card")
+    expect(card).to_contain_text("Key: B" if lang == "en" else "정답: B")
+    expect(card.locator("section .aside").first).to_contain_text("C")
+    left, right = (side.bounding_box() for side in card.locator("section").all())
     assert (left["y"] == right["y"]) == (width == DESKTOP)
+    for end in card.locator("pre.end").all():
+        assert end.text_content().endswith("THE END of q4")
+        assert end.evaluate("pre => pre.checkVisibility() && pre.scrollHeight <= pre.clientHeight")
+    expect(card.get_by_text("Step 0 of").first).to_be_hidden()
+    assert choose(page, search="", change="suspect") == ["#q11"]
+    expect(page.locator("#table-suspects td")).to_contain_text(["q11", "Which", "B", "C", "2"])
 
-    page.get_by_label("Change").select_option("")
-    page.get_by_label("Search").fill("what is 10 +")
-    expect(page.locator("output")).to_have_text("2 of 14 match")
-    page.get_by_label("Strategy").first.select_option("xml")
-    expect(shown).to_have_count(1)
+
+@everywhere
+def test_filters_narrow_by_metric_outcome_and_category_and_survive_back(visit, width, lang):
+    page = visit(studies.several_metrics, width, lang)
+    assert choose(page, metric="no_refund", outcome="wrong") == ["#q3", "#q7"]
+    assert choose(page, category="billing") == []
+    found = choose(page, metric="tone", outcome="", change="loss")
+    assert found == ["#q20", "#q22", "#q24", "#q26", "#q28"]
+    expect(page.locator(".card .why").nth(1)).to_contain_text("It is curt about q20.")
+    page.locator("#more").click()
+    found = choose(page)
+    assert len(found) == 15
+    page.locator("nav a[href='#methods']").click()
+    page.go_back()
+    assert choose(page) == found
+    page.goto("about:blank")
+    page.go_back()
+    assert choose(page) == found
+    expect(page.locator("[name=metric]")).to_have_value("tone")
 
 
-def test_without_scripts_every_flip_is_there(visit):
-    expect(visit(studies.demo(), DESKTOP, scripts=False).locator(".flip:visible")).to_have_count(14)
+def test_a_part_helps_where_the_prompt_fails_without_it(visit):
+    page = visit(studies.ablation, DESKTOP)
+    assert choose(page, strategy="without line 2", change="win")[0] == "#q3"
+    expect(page.locator(".card").first.locator("h4")).to_have_text(
+        ["full: right", "without line 2: unparsed"]
+    )
+    assert choose(page, change="loss") == []
+
+
+def test_the_repeat_that_was_looked_for_comes_first(visit):
+    page = visit(repeated, DESKTOP)
+    assert choose(page, outcome="unparsed") == ["#q0"]
+    expect(page.locator(".card h4").first).to_have_text("plain: unparsed")
+    expect(page.locator(".card summary").first).to_have_text("Asked again: right, right")
+
+
+@both_ways
+def test_figures_are_saved_and_tables_copied(visit, width, lang):
+    page = visit(studies.demo, width, lang)
+    saved = {}
+    for button in page.locator("figure").first.locator("button").all():
+        with page.expect_download() as download:
+            button.click()
+        saved[download.value.suggested_filename] = download.value.path().read_bytes()
+    assert b"<svg" in saved["gains.svg"]
+    picture = Image.open(io.BytesIO(saved["gains.png"]))
+    assert picture.width == 1320 and len(picture.getcolors(100_000)) > 50
+
+    page.context.grant_permissions(["clipboard-read"])
+    as_table, as_markdown = page.locator(".tools:has([data-table=table-comparisons]) button").all()
+    as_table.click()
+    assert "\nfew-shot\t+44.4\t'+2" in page.evaluate("navigator.clipboard.readText()")
+    as_markdown.click()
+    assert "\n| few-shot | +44.4 | +2" in page.evaluate("navigator.clipboard.readText()")
+
+
+@both_ways
+def test_print_keeps_everything_and_the_screen_is_as_before(visit, width, lang):
+    page = visit(lettered, width, lang)
+    page.emulate_media(media="print")
+    expect(page.locator(".card")).to_have_count(12)
+    expect(page.locator("details:not([open])")).to_have_count(0)
+    expect(page.locator(".card").last.get_by_text("Step 0 of").first).to_be_visible()
+    page.emulate_media(media="screen")
+    expect(page.locator(".card")).to_have_count(5)
+    expect(page.locator("#table-scores")).to_be_hidden()
+
+
+def test_without_scripts_the_page_says_where_the_questions_are(visit):
+    page = visit(studies.demo, DESKTOP, scripts=False)
+    assert "They are also in trials.csv" in page.locator("main").inner_text()
+    expect(page.locator("button:visible")).to_have_count(0)
 
 
 def test_markup_in_names_and_replies_stays_text(visit):
-    page = visit(studies.hostile(), PHONE)
+    page = visit(studies.hostile, PHONE)
     assert page.title() == HOSTILE
-    expect(page.locator("script")).to_have_count(1)
-    expect(page.locator(".flip pre").first).to_have_text(HOSTILE)
-    page.locator("select[name=model]").select_option(HOSTILE)
-    expect(page.locator("output")).to_have_text("20 of 40 match")
+    expect(page.locator("script")).to_have_count(2)
+    expect(page.locator(".card pre").first).to_have_text(HOSTILE)
+    choose(page, model=HOSTILE, task="b", change="win")
+    expect(page.locator("output")).to_have_text("10 of 24 questions match")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+    page.context.grant_permissions(["clipboard-read"])
+    page.locator("[data-table=table-pooled]").click()
+    assert "\n'=1+1 <script>" in page.evaluate("navigator.clipboard.readText()")

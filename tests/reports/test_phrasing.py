@@ -29,7 +29,7 @@ def test_korean_says_everything_that_english_does():
 
 def test_no_korean_particle_depends_on_how_a_name_or_number_sounds():
     korean = phrases("ko")
-    allowed = {"subject": "은이", "best": "이", "cause": "은", "models": "로", "strategies": "를"}
+    allowed = {"subject": "은이", "best": "이", "cause": "은이", "models": "로", "strategies": "를"}
     for key, phrase in korean.items():
         for field, particle in re.findall(r"\{(\w+)[^}]*\}([은는이가을를과와로으])", phrase):
             assert particle in allowed.get(field, ""), key

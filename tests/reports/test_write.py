@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
@@ -15,6 +16,7 @@ from rich.console import Console
 import studies
 from promptablate.analysis.analyse import analyse
 from promptablate.files.spreadsheet import unescape_formula
+from promptablate.reports import questions
 from promptablate.reports.terminal import print_result
 from promptablate.reports.write import write_report
 from studies import HOSTILE, graded, made_up
@@ -69,9 +71,9 @@ def test_a_stopped_study_names_its_method_and_not_the_ordinary_one(tmp_path):
 def test_secondary_and_exploratory_tables_say_so(tmp_path):
     study = studies.noisy({"plain": 0.4, "v2": 0.7}, 12, models=("a", "b"), repeats=2)
     files = written(study, tmp_path)
-    sections = {s.split("\n")[0]: s for s in files["report.md"].decode().split("\n## ")}
+    sections = {s.split("\n")[0]: s for s in files["report.md"].decode().split("\n### ")}
     assert "secondary" not in sections["Gains over all models and tasks"]
-    assert "secondary" in sections["Gains for each task and model"]
+    assert "secondary" in sections["Each task and model"]
     assert "Exploratory" in sections["Categories"]
     assert {"Models against each other", "Where the noise comes from"} < set(sections)
     assert "figures/heat-map.svg" in files
@@ -89,6 +91,7 @@ def test_trials_csv_gives_back_every_name_and_reply(tmp_path):
     assert trials["reply"][0] == f"'{HOSTILE}"
     for column in ("task", "model", "strategy", "id", "outcome", "read", "answer", "reply"):
         assert list(trials[column].map(unescape_formula)) == list(study.trials[column])
+    assert set(trials["question"]) == {f"'{HOSTILE}"}
     assert list(trials["score"].astype(float)) == list(study.trials["score"])
 
 
@@ -120,6 +123,7 @@ def test_one_flag_keeps_question_text_out_of_every_file(hide, tmp_path):
         "trials.csv",
         "tables/prompts.csv",
         "tables/optimizers.csv",
+        "tables/suspects.tex",
     }
     assert quoting == (set() if hide else pages)
     assert table(files["trials.csv"])["id"].nunique() == 27
@@ -147,23 +151,46 @@ def test_csat_results_come_in_the_blogs_layout(tmp_path):
     assert not any(name.startswith("csat") for name in written(study, tmp_path))
 
 
-def test_the_page_stays_small_however_many_questions_flip(tmp_path):
+def page_data(page):
+    return json.loads(re.search(rb'id="data">(.*?)</script>', page, re.DOTALL)[1])
+
+
+def test_past_its_size_the_page_keeps_what_differs_and_says_what_it_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(questions, "MOST_TRIALS", 90)
+    monkeypatch.setattr(questions, "MOST_CHARACTERS", 50_000)
+
     def edit(trial):
-        return replace(trial, reply=f"{'step ' * 1000}THE END")
+        return replace(trial, reply=f"{trial.id} {trial.strategy} {'step ' * 1000}THE END")
 
-    page = written(made_up({"plain": 0, "a": 900, "b": 2}, 900, edit=edit), tmp_path)["report.html"]
-    assert page.count(b'class="flip"') == 300
-    assert page.count(b'data-strategy="b"') == 2
-    assert page.count(b"THE END") == 600
-    assert b"902 wins and 0 losses. 300 are shown" in page
-    assert len(page) < 2_000_000
+    study = made_up({"plain": 40, "a": 60, "b": 40}, 100, edit=edit)
+    page = written(study, tmp_path)["report.html"]
+    data = page_data(page)
+    assert [data["texts"][one["id"]] for one in data["questions"]] == [
+        f"q{n}" for n in range(40, 70)
+    ]
+    assert page.count(b"THE END") == 90 and len(json.dumps(data["texts"])) < 60_000
+    assert b"holds 30 of 100 questions" in page and b"more than 500 characters" in page
 
 
-def test_replies_that_came_after_a_stop_are_not_shown_as_flips(tmp_path):
+def test_replies_that_came_after_a_stop_are_not_shown(tmp_path):
     study = studies.stopped()
     few_shot = analyse(study.trials, study.design).comparisons[0]
-    page = written(study, tmp_path)["report.html"]
-    assert page.count(b'data-strategy="few-shot"') == few_shot.wins + few_shot.losses
+    data = page_data(written(study, tmp_path)["report.html"])
+    shown = [data["texts"][trial[1]] for one in data["questions"] for trial in one["trials"]]
+    assert shown.count("few-shot") == few_shot.n < 120
+
+
+def test_the_reports_own_words_are_defined_once_where_they_first_appear(tmp_path):
+    text = written(studies.ablation(), tmp_path)["report.md"].decode()
+    for meaning in (
+        "An unparsed reply is",
+        "The adjusted p is",
+        "A trial is",
+        "Wins–losses counts",
+    ):
+        assert text.count(meaning) == 1
+    assert text.index("unparsed") == text.index("unparsed reply is")
+    assert "A cut-off reply" not in text
 
 
 @settings(max_examples=20)

@@ -60,11 +60,11 @@ def test_the_page_shows_them_and_loads_nothing(lab, lang, speakers):
         page.on("console", lambda fault: faults.append(fault))
         page.on("request", lambda sent: sent.url == file.as_uri() or faults.append(sent.url))
         page.goto(file.as_uri())
-        card = page.locator(".flip").first
+        card = page.locator(".card").first
         expect(card.locator(".turn .aside")).to_have_text(speakers)
         expect(card.locator(".turn .question").last).to_have_text(HOSTILE)
         expect(card.locator(".call code")).to_have_text('get_order({"id": 7})')
-        expect(page.locator(".flip").last).to_contain_text("private.png)")
+        expect(page.locator(".card").last).to_contain_text("private.png)")
         shot = Image.open(io.BytesIO(card.locator(".picture").screenshot())).convert("RGB")
     assert shot.getpixel((30, 20)) == pytest.approx((255, 0, 0), abs=8)
     assert faults == []

@@ -44,7 +44,7 @@ def command(
     elif restore is not None:
         shown, lines = _restore(restore, workspace, name)
     else:
-        shown, lines = _list(history)
+        shown, lines = _list(history, load_study(workspace, name).design.scale)
     from promptablate.reports.text import printable
 
     typer.echo(
@@ -60,9 +60,12 @@ def _numbered(history: "History", number: int) -> "Version":
     return history.versions[number - 1]
 
 
-def _list(history: "History") -> tuple[object, list[str]]:
+def _list(history: "History", scale: tuple[float, float] | None) -> tuple[object, list[str]]:
     from rich.cells import cell_len, set_cell_size
 
+    from promptablate.reports.phrasing import Phrasing
+
+    say = Phrasing("en", scale)
     fields = ("version", "strategy", "score", "n", "time", "commit")
     last = set(history.last.values())
     rows = [
@@ -71,7 +74,7 @@ def _list(history: "History") -> tuple[object, list[str]]:
     ]
     table = [["Version", "Strategy", "Score", "Questions", "First run (UTC)", "Commit", ""]]
     for one in history.versions:
-        score = "never ran" if one.score is None else f"{100 * one.score:.1f}%"
+        score = "never ran" if one.score is None else say("word.score", score=say.score(one.score))
         when, mark = one.time[:16].replace("T", " "), "← last run" * (one.version in last)
         table.append([str(one.version), one.strategy, score, f"{one.n:,}", when, one.commit, mark])
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]

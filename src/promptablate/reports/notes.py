@@ -1,4 +1,4 @@
-"""A study's notes in the report's language. What a provider or a library said stays as it is."""
+"""Notes, and a gate's reasons, in the report's language. What a provider said stays as it is."""
 
 import re
 import tomllib
@@ -10,23 +10,23 @@ FIELD = re.compile(r"\{(\w)\}")
 LONGEST = 2000
 
 
-def translated(note: str, lang: str) -> str:
+def translated(note: str, lang: str, kind: str = "notes") -> str:
     if lang != "en" and len(note) <= LONGEST:
-        for english, other in _patterns(lang):
+        for english, other in _patterns(lang, kind):
             note = english.sub(other, note)
     return note
 
 
-def translations(lang: str) -> dict[str, str]:
-    source = files(__package__) / "phrases" / f"notes.{lang}.toml"
+def translations(lang: str, kind: str = "notes") -> dict[str, str]:
+    source = files(__package__) / "phrases" / f"{kind}.{lang}.toml"
     return tomllib.loads(source.read_text(encoding="utf-8"))
 
 
 @cache
-def _patterns(lang: str) -> list[tuple[re.Pattern[str], str]]:
+def _patterns(lang: str, kind: str) -> list[tuple[re.Pattern[str], str]]:
     return [
         (_pattern(english), FIELD.sub(r"\\g<\1>", other))
-        for english, other in translations(lang).items()
+        for english, other in translations(lang, kind).items()
     ]
 
 

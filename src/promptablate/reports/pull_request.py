@@ -10,6 +10,7 @@ from promptablate.reports import exhibits, metric_tables, prompts, tables
 from promptablate.reports.document import Block, Bullets, Document, Listing, Paragraph
 from promptablate.reports.hiding import without_questions
 from promptablate.reports.markdown import markdown
+from promptablate.reports.notes import translated
 from promptablate.reports.outline import section
 from promptablate.reports.questions import counted_trials
 from promptablate.reports.subject import Subject
@@ -31,7 +32,7 @@ def pull_request_summary(
     blocks: list[Block] = [summary(subject)]
     if failures is not None:
         blocks.append(Paragraph("", say("gate.failed" if failures else "gate.passed")))
-    if said := [*(failures or ()), *subject.notes]:
+    if said := [*(translated(one, lang, "gate") for one in failures or ()), *subject.notes]:
         blocks.append(Bullets(tuple(map(Paragraph, said))))
     blocks += [
         *section(subject, "corrected", [metric_tables.corrected(subject)], 2),

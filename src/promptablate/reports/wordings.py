@@ -41,7 +41,9 @@ def _ranges(subject: Subject) -> Iterator[str]:
         rows = list(cell)
         name, scores = subject.cell_name(rows[0]), [row.score for row in rows]
         if gains := [row.gain for row in rows if row.gain is not None]:
-            ranges.append(say("wording.range", range=say.gain_range(min(gains), max(gains)), name=name))
+            ranges.append(
+                say("wording.range", range=say.gain_range(min(gains), max(gains)), name=name)
+            )
         else:
             ends = {"before": say.score(min(scores)), "after": say.score(max(scores))}
             size = say.size(max(scores) - min(scores))

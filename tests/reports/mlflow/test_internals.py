@@ -27,14 +27,18 @@ def test_the_database_spans_and_artifacts_work_as_we_use_them(tmp_path, monkeypa
     ours = internals.table_tag("t.json")
     assert json.loads(client.get_run(run_id).data.tags[ours.key]) == json.loads(ours.value)
 
-    trace_id, inputs = "tr-" + "a" * 32, {internals.SpanAttributeKey.INPUTS: {"id": "q1"}}
+    trace_id, inputs = "tr-" + "a" * 32, {internals.SpanAttributeKey.INPUTS: '{"id": "q1"}'}
+    inputs[internals.SpanAttributeKey.REQUEST_ID] = json.dumps(trace_id)
     tracing = internals.TracingClient(client.tracking_uri)
     tracing.log_spans(experiment, [internals.finished_span(trace_id, 1, "trial", (1, 2), inputs)])
     (found,), _ = tracing.store.search_traces(locations=[experiment])
     assert client.get_trace(found.trace_id, display=False).data.spans[0].inputs == {"id": "q1"}
 
 
-def test_the_ui_still_knows_the_tag_of_a_saved_view():
-    (tag,) = internals.view_tags()
-    scripts = (Path(mlflow.__file__).parent / "server/js/build").rglob("*.js")
-    assert any(tag.removesuffix("verdicts").encode() in script.read_bytes() for script in scripts)
+def test_the_ui_still_knows_the_tags_that_we_set_for_it():
+    tags = {internals.VIEW.removesuffix("verdicts"), internals.LINKED_PROMPTS}
+    tags |= {internals.PROMPT_EXPERIMENTS, *internals.EVALUATION.values()}
+    for script in (Path(mlflow.__file__).parent / "server/js/build").rglob("*.js"):
+        code = script.read_bytes()
+        tags = {tag for tag in tags if tag.encode() not in code}
+    assert not tags

@@ -1,66 +1,109 @@
 """A bare `mlflow ui` in the workspace, in a real browser."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
+from mlflow import MlflowClient
 
+from promptablate.reports.mlflow import results_link
 from reports.mlflow.helpers import HOSTILE, log_study, make_study, mlflow_command
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+LEADS = {"1": "few-shot helps, by 75.0 points.", "2": "few-shot 전략은 점수를 75.0%p 높였습니다."}
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    workspace = tmp_path_factory.mktemp("workspace")
-    assert log_study(workspace, make_study(workspace)) == []
-    with mlflow_command("ui", workspace) as address:
-        yield address
+def workspace(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workspace")
+    assert log_study(folder, make_study(folder)) == []
+    assert log_study(folder, replace(make_study(folder), name="덧셈"), lang="ko") == []
+    return folder
 
 
-@pytest.fixture
-def page(address, tmp_path):
-    with playwright.sync_playwright() as driver:
+@pytest.fixture(scope="module")
+def runs(workspace):
+    found = MlflowClient(f"sqlite:///{workspace}/mlflow.db").search_runs(["1"])
+    return {run.data.params["strategy"]: run.info.run_id for run in found}
+
+
+@pytest.fixture(scope="module")
+def page(workspace):
+    """One page for all, as MLflow's scripts take seconds to load."""
+    with mlflow_command("ui", workspace) as address, playwright.sync_playwright() as driver:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=[only_loopback])
-        page = browser.new_page(base_url=address, viewport={"width": 1900, "height": 1000})
-        page.set_default_timeout(90_000)
+        page = browser.new_page(base_url=address)
+        page.set_default_timeout(40_000)
         # MLflow's assistant looks for models on the machine.
         page.route("**/assistant/**", lambda route: route.abort())
+        page.add_init_script("localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = true")
         yield page
-        page.screenshot(path=tmp_path / "last.png")
         assert page.evaluate("window.hacked") is None
-        browser.close()
+
+
+def go(page, place, width=1280):
+    page.set_viewport_size({"width": width, "height": 1000})
+    page.goto(place)
 
 
 def see(page, text, nth=0):
     page.get_by_text(text).locator("visible=true").nth(nth).wait_for()
 
 
-def test_runs_show_their_verdicts_and_can_be_selected_and_compared(page):
-    page.goto("/#/experiments/1")
-    page.get_by_text("Model training").click()
-    page.get_by_role("button", name="Views").click()
-    page.get_by_text("Verdicts").click()
-    page.get_by_role("gridcell", name="better", exact=True).wait_for()
+@pytest.mark.parametrize(("experiment", "width"), [("1", 1280), ("2", 360)])
+def test_the_printed_link_opens_on_the_finding_also_after_a_reload(
+    page, workspace, experiment, width
+):
+    go(page, results_link(workspace, experiment).partition("127.0.0.1:5000")[2], width)
+    page.reload()
+    see(page, LEADS[experiment])
+    see(page, "few-shot · tiny · sums")
+    see(page, "0.75")
+    assert "NaN" not in page.locator("body").inner_text()
+
+
+def test_the_description_leads_to_readable_verdicts_that_can_be_compared(page):
+    go(page, "/#/experiments/1/evaluation-runs")
+    go(
+        page,
+        "/"
+        + page.get_by_role("link", name="Every run with its verdict").first.get_attribute("href"),
+    )
+    for cell in ("better", "25.0% (7.6 to 52.9)", "+75.0 (+28.3 to +89.1)", "0.004"):
+        page.get_by_role("gridcell", name=cell, exact=True).wait_for()
+    assert "NaN" not in page.locator("body").inner_text()
     page.locator(".ag-header-select-all:visible input").click()
     page.get_by_role("button", name="Compare", exact=True).click()
     see(page, "Comparing 2 Runs")
     see(page, "plain · tiny · sums")
-    see(page, "few-shot · tiny · sums")
-    # The plot's axis of scores ends at plain's.
-    see(page, "0.25000")
 
 
-def test_the_replies_of_runs_stand_side_by_side(page):
-    page.goto("/#/experiments/1/runs?compareRunsMode=ARTIFACT")
+def test_the_replies_of_runs_stand_side_by_side_with_their_grades(page, runs):
+    pair = f"selectedRunUuid={runs['few-shot']}&compareToRunUuid={runs['plain']}"
+    go(page, f"/#/experiments/1/evaluation-runs?{pair}", 1900)
+    see(page, "12 of 12")
+    see(page, HOSTILE, nth=3)
+    see(page, "correct")
+    assert "(empty)" not in page.locator("body").inner_text()
+    go(page, "/#/experiments/1/runs?compareRunsMode=ARTIFACT", 1900)
+    page.get_by_placeholder("Filter by question").wait_for()
     see(page, "What is 0 + 1?")
     see(page, HOSTILE, nth=3)
 
 
+def test_a_run_states_its_finding_and_links_its_prompt(page, runs):
+    go(page, f"/#/experiments/1/runs/{runs['few-shot']}")
+    see(page, "It scores 75.0 points higher than plain")
+    link = page.get_by_role("link", name="promptablate.sums_study")
+    go(page, "/" + link.get_attribute("href").lstrip("/"))
+    see(page, "1 + 1 = 2")
+
+
 def test_a_trace_opens_on_its_grade_and_its_call(page):
-    page.goto("/#/experiments/1/traces")
+    go(page, "/#/experiments/1/traces", 1900)
     page.get_by_role("button", name="Got it").click()
     page.get_by_text("What is 4 + 1?").first.click()
     trace = page.get_by_role("dialog")

@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -18,7 +19,9 @@ from mlflow import MlflowClient
 from promptablate.core.design import Design
 from promptablate.core.study import OptimizerRecord
 from promptablate.files.mlflow_setup import without_credentials
-from promptablate.reports.mlflow import MlflowView
+from promptablate.reports.mlflow import MlflowView, Opening
+from promptablate.reports.mlflow.experiment import DESCRIPTION
+from promptablate.reports.mlflow.prompts import prompt_name
 from promptablate.reports.mlflow.records import shorten
 from reports.mlflow.helpers import HOSTILE, free_port, log_study, make_study, mlflow_command
 
@@ -64,7 +67,8 @@ def test_each_cell_is_a_run_with_the_same_names_to_compare_by(original):
     plain, few_shot = logged.runs[PLAIN].data, logged.runs[FEW_SHOT].data
     assert len(logged.all) == 2
     assert plain.params.keys() == few_shot.params.keys()
-    assert plain.metrics.keys() == few_shot.metrics.keys()
+    assert plain.metrics.keys() < few_shot.metrics.keys()
+    assert not any(map(math.isnan, [*plain.metrics.values(), *few_shot.metrics.values()]))
     assert (plain.metrics["score"], plain.metrics["gain"]) == (0.25, 0)
     assert (few_shot.metrics["gain"], few_shot.metrics["wins"]) == (0.75, 9)
     assert (plain.tags["verdict"], few_shot.tags["verdict"]) == ("baseline", "better")
@@ -102,7 +106,7 @@ def test_a_rerun_adds_nothing_and_refills_deleted_artifacts_where_the_workspace_
     logged = Logged(copy)
     assert len(logged.all) == 2
     assert {trace.info.trace_id for trace in logged.traces()} == before
-    assert len(logged.client.get_metric_history(logged.runs[PLAIN].info.run_id, "p")) == 1
+    assert len(logged.client.get_metric_history(logged.runs[PLAIN].info.run_id, "score")) == 1
     assert len(list(copy.glob("mlruns/1/*/artifacts/trials.json"))) == 2
     assert len(list(copy.glob("mlruns/1/*/artifacts/report/report.md"))) == 2
 
@@ -131,22 +135,40 @@ def test_a_changed_prompt_is_a_new_run_and_going_back_revives_the_old_one(copy):
     changed = make_study(copy, prompts={"plain": "{question}", "few-shot": "Try. {question}"})
     assert log_study(copy, changed) == []
     runs = Logged(copy).runs
-    old = runs[f"{FEW_SHOT} (superseded)"]
+    old = runs[f"old 1 · {FEW_SHOT} (superseded)"]
     assert (old.info.run_id, old.data.tags["superseded"]) == (old_id, "true")
     assert old.data.tags["superseded_by"] == runs[FEW_SHOT].info.run_id
+    assert "changed since: `prompt_hash`\n\n**few-shot: better.**" in old.data.tags[DESCRIPTION]
 
     assert log_study(copy, make_study(copy)) == []
-    revived = Logged(copy).runs[FEW_SHOT]
+    logged = Logged(copy)
+    revived = logged.runs[FEW_SHOT]
+    assert logged.runs.keys() == {PLAIN, FEW_SHOT, f"old 2 · {FEW_SHOT} (superseded)"}
+    assert revived.data.tags[DESCRIPTION].startswith("**few-shot: better.**")
+    (link,) = json.loads(revived.data.tags["mlflow.linkedPrompts"])
+    versions = logged.client.search_prompt_versions(link["name"])
+    assert {v.version: v.template[:4] for v in versions} == {
+        int(link["version"]): "1 + ",
+        2: "Try.",
+    }
+    assert all(one.name.startswith("promptablate.") for one in logged.client.search_prompts())
     assert (revived.info.run_id, revived.data.tags["superseded"]) == (old_id, "false")
     assert "superseded_by" not in revived.data.tags
 
 
 def test_a_new_baseline_leaves_no_stale_verdict_even_in_a_deleted_experiment(copy):
-    Logged(copy).client.delete_experiment("1")
+    logged = Logged(copy)
+    logged.client.set_tag(logged.runs[PLAIN].info.run_id, DESCRIPTION, "My own note.")
+    logged.client.delete_experiment("1")
     assert log_study(copy, replace(make_study(copy), design=Design("few-shot"))) == []
     runs = Logged(copy).runs
     assert [runs[name].data.tags["verdict"] for name in (PLAIN, FEW_SHOT)] == ["worse", "baseline"]
-    assert math.isnan(runs[FEW_SHOT].data.metrics["p"])
+    assert not {"p", "gain and interval"} & {
+        *runs[FEW_SHOT].data.metrics,
+        *runs[FEW_SHOT].data.tags,
+    }
+    assert runs[PLAIN].data.tags[DESCRIPTION] == "My own note."
+    assert logged.client.get_experiment("1").tags[DESCRIPTION].startswith("**plain hurts, by 75.0")
 
 
 def test_an_optimizers_program_is_logged_with_its_run(copy):
@@ -179,7 +201,11 @@ def test_a_teams_server_gets_runs_artifacts_and_traces(tmp_path, tmp_path_factor
         assert log_study(tmp_path, make_study(tmp_path), report=("report.html",)) == []
         logged = Logged(address)
         assert [t.info.state for t in logged.traces()] == ["OK"] * 24
-        assert len(logged.all) == 2
+        assert len(logged.all) == len(logged.client.search_prompts()) == 2
+        marks = [one for trace in logged.traces(PLAIN) for one in trace.info.assessments]
+        assert (
+            sorted(one.value for one in marks if one.name == "correct") == [False] * 9 + [True] * 3
+        )
         assert logged.files(PLAIN) == {"prompt.txt", "trials.json", "report"}
         assert logged.files(PLAIN, "report") == {"report/report.html"}
         spans = logged.traces(PLAIN)[0].data.spans
@@ -207,7 +233,7 @@ def test_a_damaged_database_is_a_warning_and_is_left_alone(tmp_path):
 
 
 def test_abort_ends_the_child_at_once(tmp_path):
-    view = MlflowView(tmp_path)
+    view = MlflowView(tmp_path, Opening("e", {}, {}, (), True))
     view.abort()
     (warning,) = view.finish(None)
     assert "ended early" in warning
@@ -221,9 +247,9 @@ def test_the_parent_never_imports_mlflow_and_its_death_ends_the_child(tmp_path):
         "class Spy(subprocess.Popen):\n"
         "    def __init__(self, *args, **kwargs):\n"
         "        super().__init__(*args, **kwargs); print(self.pid, flush=True)\n"
-        "from promptablate.reports.mlflow import MlflowView\n"
+        "from promptablate.reports.mlflow import MlflowView, Opening\n"
         "subprocess.Popen = Spy\n"
-        "view = MlflowView(pathlib.Path())\n"
+        "view = MlflowView(pathlib.Path(), Opening('e', {}, {}, (), True))\n"
         "import promptablate.reports.mlflow.describe\n"
         "print('mlflow' in sys.modules, flush=True)\n"
         "os.kill(os.getpid(), 9)\n"
@@ -236,6 +262,13 @@ def test_the_parent_never_imports_mlflow_and_its_death_ends_the_child(tmp_path):
     while os.path.exists(f"/proc/{child}/exe"):  # noqa: PTH110
         assert time.monotonic() < deadline
         time.sleep(0.1)
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_any_two_strategies_get_prompt_names_of_their_own_that_mlflow_takes(one, other):
+    names = [prompt_name("내 실험", strategy) for strategy in (one, other)]
+    assert re.fullmatch(r"promptablate\.[\w-]+\.[\w-]+", names[0], re.ASCII)
+    assert (names[0] == names[1]) == (one == other)
 
 
 @given(st.text("XYZ%20/@#?:", max_size=8))

@@ -84,5 +84,5 @@ def _serve(
                 session.finish(message, receive)
             finally:
                 said["notes"] = session.notes
-            said["experiment"] = session.experiment.experiment_id
+            said["experiment"] = session.experiment_id
             said["problems"] = [f"{part}: {cause}" for part, cause in session.problems.items()]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Run
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from promptablate.reports.mlflow.internals import BASELINE_RUN, VIEW, saved_view
@@ -18,12 +18,13 @@ _DESCRIBED = "promptablate.description"
 _LONGEST = 5000
 
 
-def open_experiment(client: MlflowClient, name: str) -> Experiment:
+def open_experiment(client: MlflowClient, name: str) -> str:
+    """Its id."""
     name = _name_at(client.tracking_uri, name)
     found = client.get_experiment_by_name(name)
     if found is None:
         try:
-            return client.get_experiment(client.create_experiment(name, tags=FORMAT))
+            return client.create_experiment(name, tags=FORMAT)
         except MlflowException as error:
             # A teammate may have made it just now.
             if (found := client.get_experiment_by_name(name)) is None:
@@ -31,7 +32,7 @@ def open_experiment(client: MlflowClient, name: str) -> Experiment:
     # A deleted experiment keeps its name, so no other can take it.
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
-    return found
+    return str(found.experiment_id)
 
 
 def _name_at(uri: str, name: str) -> str:
@@ -53,11 +54,12 @@ def described(tags: Mapping[str, str], text: str) -> dict[str, str]:
 
 def sync_experiment(
     client: MlflowClient,
-    experiment: Experiment,
+    id_: str,
     record: ExperimentRecord,
     runs: Sequence[tuple[RunRecord, Run]],
 ) -> None:
-    id_, had = experiment.experiment_id, experiment.tags
+    experiment = client.get_experiment(id_)
+    had = experiment.tags
     view = f"#/experiments/{id_}/runs?workflowType=machine_learning&viewStateShareKey=verdicts"
     # After the bold lead, as the UI shows only the first line until it is clicked.
     lead, end, rest = record.description.partition("** ")

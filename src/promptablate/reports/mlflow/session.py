@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Experiment
 
 from promptablate.reports.mlflow.artifacts import log_cell_files, log_report
 from promptablate.reports.mlflow.connect import connect, exclusive
@@ -37,14 +36,14 @@ class LoggingSession:
         return connect(self._workspace, self._step)
 
     @cached_property
-    def experiment(self) -> Experiment:
+    def experiment_id(self) -> str:
         client = self._client
         with exclusive(self._workspace, self._step):
             return open_experiment(client, self._opening.name)
 
     @cached_property
     def _traces(self) -> Traces:
-        id_ = self.experiment.experiment_id
+        id_ = self.experiment_id
         store = self.resources.enter_context(closing(Store(self._workspace)))
         # It reads what the run does not, so it may be first to meet damage.
         self.notes = store.notes
@@ -54,7 +53,7 @@ class LoggingSession:
     def begin(self) -> None:
         """Does, while the calls wait, all that needs no result."""
         try:
-            _ = self.experiment
+            _ = self.experiment_id
         except Exception as error:
             self._failure = error, time.monotonic()
             return
@@ -71,10 +70,10 @@ class LoggingSession:
         if self._failure and time.monotonic() - self._failure[1] < RETRY_AFTER_SECONDS:
             raise self._failure[0]
         self.problems.clear()
-        client, step, experiment = self._client, self._step, self.experiment
+        client, step, id_ = self._client, self._step, self.experiment_id
         with exclusive(self._workspace, step):
-            runs = sync_runs(client, experiment.experiment_id, self._opening, record, step)
-            sync_experiment(client, client.get_experiment(experiment.experiment_id), record, runs)
+            runs = sync_runs(client, id_, self._opening, record, step)
+            sync_experiment(client, id_, record, runs)
             if self._has_registry:
                 with self._part("prompts"):
                     register_prompts(client, self._opening.name, runs, step)

@@ -1,0 +1,115 @@
+"""What is written straight into MLflow's tables is what its own client would write."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from mlflow import MlflowClient
+from mlflow.entities import AssessmentSource, Feedback
+
+from promptablate.core.metrics import MetricRecord
+from promptablate.reports.mlflow import internals, trace_table
+from promptablate.reports.mlflow.describe import _trials
+from promptablate.reports.mlflow.spans import trial_trace
+from promptablate.reports.mlflow.trace_client import TraceClient
+from promptablate.reports.mlflow.traces import trace_writer
+from promptablate.store.replies import Store
+from reports.mlflow.helpers import make_study, opening
+
+METRICS = (
+    MetricRecord("sums", "right", "number", primary=True),
+    MetricRecord("sums", "tone", "judge", "critic", scale=(1, 5)),
+)
+MORE = (("label", 1.0), ("score.right", 0.0), ("score.tone", 0.75), ("why.tone", "따뜻함 <b>"))
+# They differ from one writing to the next, or count the writings.
+OWN = {"association_id", "created_time", "db_payload_generation"}
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("traces")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        internals.create_database()
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    experiment = client.create_experiment("e", str(folder / "mlruns/1"))
+    runs = [client.create_run(experiment).info.run_id for _ in range(2)]
+    study = make_study(folder, questions=3, missing=("q2",))
+    trials = _trials(study.trials)
+    trials[1] = trials[1]._replace(more=MORE, cost=None, answer="Yes")
+    about = replace(opening(study), metrics=METRICS)
+    with closing(Store(folder)) as store:
+        traces = [trial_trace(f"tr-{n:a<32}", t, about, store) for n, t in enumerate(trials)]
+    return folder / "mlflow.db", traces, runs
+
+
+@pytest.fixture
+def writers(prepared, tmp_path):
+    """Each with its own copy of the database."""
+    paths = [shutil.copy(prepared[0], tmp_path / name) for name in ("ours.db", "theirs.db")]
+    ours, theirs = (MlflowClient(f"sqlite:///{path}") for path in paths)
+    with trace_writer(ours, "1", object) as table:
+        assert isinstance(table, trace_table.TraceTable)
+        yield (table, ours, paths[0]), (TraceClient(theirs, "1", object), theirs, paths[1])
+
+
+def rows(path, table):
+    with closing(sqlite3.connect(path)) as database:
+        database.row_factory = sqlite3.Row
+        found = [dict(row) for row in database.execute(f"SELECT * FROM {table}")]
+    for row in found:
+        # Where the price is unknown MLflow stores 0, which would read as free.
+        row |= {name: row[name] or None for name in row if name.endswith("_cost")}
+        row["content"] = json.loads(row.get("content", "null"))
+    return sorted(
+        json.dumps({k: row[k] for k in row.keys() - OWN}, sort_keys=True) for row in found
+    )
+
+
+def test_both_writers_leave_the_same_rows(prepared, writers):
+    _, traces, (run, _) = prepared
+    for writer, _, _ in writers:
+        writer.write(traces)
+        writer.write(traces)
+        writer.link([trace.id for trace in traces], run)
+        assert writer.linked(run) == {trace.id for trace in traces}
+    for table in ("trace_info", "spans", "trace_tags", "assessments", "entity_associations"):
+        assert rows(writers[0][2], table) == rows(writers[1][2], table) != []
+
+
+def test_grades_and_the_key_are_assessments(prepared, writers):
+    (writer, client, _), traces = writers[0], prepared[1]
+    writer.write(traces)
+    found = {
+        one.name: one for one in client.get_trace(traces[1].id, display=False).info.assessments
+    }
+    values = {name: one.value for name, one in found.items()}
+    assert values == {"expected_response": "Yes", "right": False, "tone": 4.0, "label": True}
+    assert found["right"].rationale == "wrong, read as 1"
+    assert (found["tone"].source.source_id, found["tone"].rationale) == ("critic", "따뜻함 <b>")
+
+
+def test_a_trace_that_someone_assessed_is_never_deleted(prepared, writers):
+    _, traces, (run, other) = prepared
+    ids = [trace.id for trace in traces]
+    for writer, client, _ in writers:
+        writer.write(traces)
+        writer.link(ids, run)
+        mine = Feedback("mine", "odd key", source=AssessmentSource("HUMAN", "me"), trace_id=ids[0])
+        internals.TracingClient(client.tracking_uri).store.create_assessment(mine)
+    writers[0][0].link(ids[1:2], other)
+    for (writer, _, path), left in zip(writers, (2, 1), strict=True):
+        writer.drop(sorted(writer.linked(run)), run)
+        assert len(rows(path, "trace_info")) == left
+        assert len(rows(path, "spans")) == 2 * left
+
+
+def test_a_table_that_has_changed_is_left_to_mlflows_client(prepared, tmp_path):
+    path = shutil.copy(prepared[0], tmp_path)
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("ALTER TABLE spans ADD COLUMN later TEXT")
+    with trace_writer(MlflowClient(f"sqlite:///{path}"), "1", object) as writer:
+        assert isinstance(writer, TraceClient)
