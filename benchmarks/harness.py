@@ -2,9 +2,12 @@
 
 import json
 import os
+import random
+import re
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,17 +17,31 @@ from loopback import Fail, Loopback, Say
 
 __all__ = ["Fail", "Loopback", "Say", "model_at", "number_in", "solve"]
 
+ROOT = Path(__file__).parents[1]
+STRATEGIES = ["plain", "xml", "step-by-step", "few-shot"]
+WORDS = re.findall("[a-z]{2,}", " ".join(p.read_text("utf-8") for p in ROOT.glob("docs/*.md")))
+_PROSE = " ".join(random.Random(0).choices(WORDS, k=200_000))
+
+
+def long_reply(call) -> str:
+    """2 KB, and right three times in four."""
+    start = zlib.crc32(repr(call.messages).encode()) % (len(_PROSE) - 2000)
+    return f"{_PROSE[start : start + 2000]}\n{solve(call) if start % 4 else 'Answer: 0'}"
+
 
 def sums_task(folder: Path, count: int) -> str:
     (folder / "sums.jsonl").write_text("".join(json.dumps(row) + "\n" for row in sums(count)))
     return "sums.jsonl"
 
 
-def start_run(folder: Path, **keys: object) -> subprocess.Popen[bytes]:
-    """`promptablate run` as a process. Its report goes to `folder`/analysis/study."""
+def start_run(folder: Path, source: Path = ROOT, **keys: object) -> subprocess.Popen[bytes]:
+    """`promptablate run` from a checkout. Its report goes to `folder`/analysis/study."""
     (folder / "study.yaml").write_text(json.dumps(keys))
     command = [sys.executable, "-m", "promptablate", "run", str(folder / "study.yaml")]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    environment = os.environ | {"PYTHONPATH": str(source / "src")}
+    return subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
 
 
 def results(folder: Path) -> dict:

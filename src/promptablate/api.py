@@ -44,7 +44,7 @@ class Result:
 
     @property
     def trials(self) -> pd.DataFrame:
-        return self._study.trials.drop(columns="call_keys")
+        return self._study.trials.drop(columns="call_keys").astype({"reply": str})
 
     def to_dict(self) -> dict[str, Any]:
         """All that `--json` prints, with pooled gains, effects, parts and corrected gains."""

@@ -60,7 +60,7 @@ def test_no_text_is_cut_off_overlapped_or_without_its_glyphs(kind, lang, monkeyp
 def test_an_interval_is_drawn_where_its_numbers_say():
     shown = subject(studies.made_up({"plain": 5, "v2": 22}))
     (row,) = shown.analysis.comparisons
-    pixels = np.array(Image.open(io.BytesIO(gains_figure(shown, "comparisons").png)))[..., :3]
+    pixels = np.array(Image.open(io.BytesIO(gains_figure(shown, "comparisons").draw()[1])))[..., :3]
     blue = (pixels == list(bytes.fromhex(BLUE[1:]))).all(axis=2)
     y = blue.sum(axis=1).argmax()
     run = np.flatnonzero(blue[y])

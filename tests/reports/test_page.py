@@ -24,7 +24,8 @@ everywhere = pytest.mark.parametrize(
 both_ways = pytest.mark.parametrize(("width", "lang"), [(PHONE, "ko"), (DESKTOP, "en")])
 OPEN_ALL = "document.querySelectorAll('details').forEach((one) => { one.open = true; })"
 OUT_OF_VIEW = """[...document.querySelectorAll('td:not(:empty)')].filter((cell) => {
-    const box = cell.getBoundingClientRect(), frame = cell.closest('.scroll').getBoundingClientRect();
+    const box = cell.getBoundingClientRect();
+    const frame = cell.closest('.scroll').getBoundingClientRect();
     return !box.width || box.right > Math.min(innerWidth, frame.right) + 1;
 }).map((cell) => cell.closest('table').id)"""
 

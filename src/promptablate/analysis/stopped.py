@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from promptablate.analysis.betting import METHOD, Bets
+from promptablate.analysis.betting import Bets
 from promptablate.analysis.contrasts import Contrast, against_baseline
 from promptablate.analysis.scores import score_cell
 from promptablate.analysis.sequential import Monitor, largest_unit
@@ -17,7 +17,7 @@ from promptablate.analysis.tallies import Questions, Tallies, Tally
 from promptablate.analysis.units import Floats, Ints, Units
 from promptablate.analysis.verdicts import Evidence, estimate
 from promptablate.core.design import Design
-from promptablate.core.results import Estimate, Savings, Score, Stopping, Verdict
+from promptablate.core.results import BETTING, Estimate, Savings, Score, Stopping, Verdict
 
 Key = tuple[str, str, str]
 _PATH_POINTS = 40
@@ -180,7 +180,7 @@ class StoppedStudy:
             task=task,
             model=model,
             strategy=strategy,
-            method=METHOD,
+            method=BETTING,
             stopped=monitor.stopped,
             questions_asked=int(turns.asked[asked]),
             questions_planned=int(turns.asked[-1]),

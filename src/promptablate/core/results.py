@@ -7,6 +7,8 @@ Verdict = Literal["better", "worse", "equivalent", "unclear"]
 # Something other than the answers' quality that could explain a verdict.
 Caveat = Literal["unparsed", "cut_off", "refused", "missing", "few_units"]
 Primary = Literal["comparisons", "pooled", "effects"]
+# The `method` of early stopping.
+BETTING = "betting confidence sequence"
 
 
 @dataclass(frozen=True, kw_only=True)

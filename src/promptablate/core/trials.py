@@ -66,7 +66,9 @@ def trials_table(trials: Sequence[Trial]) -> "pd.DataFrame":
         absent = "" if holds_text(name) else None
         columns[name] = [(trial.more or {}).get(name, absent) for trial in trials]
         optional += [name] * (absent is None)
-    return pd.DataFrame(columns).astype(dict.fromkeys(optional, "float64"))
+    # As objects the replies are not copied, and they may be most of a run's memory.
+    replies = {"reply": pd.Series(columns["reply"], dtype=object)}
+    return pd.DataFrame(columns | replies).astype(dict.fromkeys(optional, "float64"))
 
 
 def beside_baseline(

@@ -46,3 +46,8 @@ class Experiment:
 def _argument(*keys: str | int) -> str:
     path = "".join(f"[{key!r}]" if at else str(key) for at, key in enumerate(keys))
     return f"Experiment({path})"
+
+
+def run_name(experiment: Experiment, confirm: str | None, against: str | None) -> str:
+    """Such runs have their own report, and leave the experiment's as it is."""
+    return experiment.name + "-against" * (against is not None) + "-confirm" * (confirm is not None)

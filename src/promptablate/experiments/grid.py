@@ -11,7 +11,7 @@ from promptablate.core.design import Design
 from promptablate.core.errors import InputError
 from promptablate.experiments.cell import Cell
 from promptablate.experiments.checks import check_apps, check_paying, check_strategies
-from promptablate.experiments.experiment import Experiment
+from promptablate.experiments.experiment import Experiment, run_name
 from promptablate.experiments.grading_checks import check_grading, check_metrics, own_judge_notes
 from promptablate.experiments.held_out import hold_out
 from promptablate.experiments.labels.applied import check_sheets
@@ -103,11 +103,10 @@ def load_grid(
     load_env_file(workspace / ".env")
     models = load_models(spec.models, place)
     strategies, design = line_up(experiment)
-    name = experiment.name
+    name = run_name(experiment, confirm, against)
     notes: list[str] = []
     if against is not None:
         strategies, design, notes = against_revision(spec, design, against, workspace, place)
-        name += "-against"
     if confirm is not None:
         if against is not None or spec.holdout is None:
             raise InputError(
@@ -115,7 +114,6 @@ def load_grid(
                 "It needs a key such as 'holdout: 0.3', and no --against."
             )
         strategies, design = only_these(strategies, design, confirm)
-        name += "-confirm"
     if name != experiment.name and spec.stop == "early":
         spec, design = spec.model_copy(update={"stop": "never"}), replace(design, test=spec.test)
         notes.append("This run asks all its questions, so 'stop' is not used.")

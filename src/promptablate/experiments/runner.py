@@ -27,7 +27,7 @@ class Runner:
         self._fatal: BaseException | None = None
 
     def trials(self, cells: Sequence[Cell], meanwhile: Callable[[], object]) -> list[Trial]:
-        """In the order of the cells and of their questions. `meanwhile` runs after the first."""
+        """In the order of the cells and of their questions. `meanwhile` follows a first call."""
         trials: list[Trial] = []
         lanes = []
         for model in self.grid.models:
@@ -49,7 +49,9 @@ class Runner:
             while thread.is_alive() and not self._fatal:
                 thread.join(0.2)
                 self.progress.show(self._done, self._totals)
-                if meanwhile and self._done:
+                if meanwhile and any(
+                    caller.calls_made for caller in list(self.board.callers.values())
+                ):
                     meanwhile()
                     meanwhile = None
                 for note in self.supply.store.notes:

@@ -1,10 +1,12 @@
 """CSV files in which no text runs as a formula, and from which the text can be had back."""
 
+import codecs
 import csv
 import io
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 # Apostrophes already in front count too, so that the escape can be undone.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
@@ -23,13 +25,13 @@ def unescape_formula(cell: str) -> str:
 
 def csv_file(header: Sequence[str], rows: Iterable[Iterable[object]], mark: bool = True) -> bytes:
     """`mark` adds the byte-order mark without which Excel garbles Korean."""
-    content = io.BytesIO()
-    text = io.TextIOWrapper(content, "utf-8-sig" if mark else "utf-8", "replace", newline="")
-    writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows(map(_cell, row) for row in rows)
-    text.flush()
-    return content.getvalue()
+    return codecs.BOM_UTF8 * mark + csv_lines(chain([header], rows))
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO(newline="")
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
 
 
 def _cell(value: object) -> object:

@@ -3,7 +3,7 @@
 Every string here is plain text. Each writer escapes it for its own format.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -66,8 +66,10 @@ class Figure:
     name: str
     title: str
     caption: str
-    svg: bytes
-    png: bytes
+    # As SVG and as PNG.
+    draw: Callable[[], tuple[bytes, bytes]]
+    # The same for figures that would be drawn the same.
+    mark: bytes
     width: int
     height: int
     # Every word that is drawn in it.

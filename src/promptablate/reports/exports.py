@@ -1,25 +1,30 @@
 """The report's data files: every number unrounded, under the names of `--json`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from promptablate.core.results import Analysis
 from promptablate.core.study import Study
-from promptablate.files.spreadsheet import csv_file
+from promptablate.files.spreadsheet import csv_file, csv_lines
+
+_ROWS_TOGETHER = 2000
 
 
 def results_json(analysis: Analysis) -> str:
     return json.dumps(analysis.to_dict(), indent=2, ensure_ascii=False)
 
 
-def trials_csv(study: Study) -> bytes:
+def trials_csv(study: Study) -> Iterator[bytes]:
     trials = study.trials.drop(columns="call_keys")
-    # A reader that does not expect the byte-order mark misnames only this first column.
-    columns = [[study.name] * len(trials), *(trials[name].tolist() for name in trials)]
     asked = {(t.name, id_): q.question for t in study.tasks for id_, q in t.questions.items()}
-    columns.append([asked.get(key, "") for key in zip(trials["task"], trials["id"], strict=True)])
-    return csv_file(["experiment", *trials.columns, "question"], zip(*columns, strict=True))
+    # A reader that does not expect the byte-order mark misnames only this first column.
+    yield csv_file(["experiment", *trials.columns, "question"], ())
+    for start in range(0, len(trials), _ROWS_TOGETHER):
+        some = trials.iloc[start : start + _ROWS_TOGETHER]
+        columns = {name: some[name].tolist() for name in some}
+        texts = [asked.get(key, "") for key in zip(columns["task"], columns["id"], strict=True)]
+        yield csv_lines(zip([study.name] * len(some), *columns.values(), texts, strict=True))
 
 
 def table_csvs(study: Study, analysis: Analysis) -> dict[str, bytes]:

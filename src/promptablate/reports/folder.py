@@ -6,14 +6,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from promptablate.files.atomic import write_atomically
+from promptablate.files.atomic import FileContent, write_atomically
 
 # The files of the last report, one a line. Nothing that it does not name is ever deleted.
 _MANIFEST = ".report-files"
 _LOCK = ".report-lock"
 
 
-def replace_report(folder: Path, files: Mapping[str, bytes]) -> None:
+def replace_report(folder: Path, files: Mapping[str, FileContent]) -> list[Path]:
     """Write `files`, and delete those of the last report that are not among them."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / _LOCK):
@@ -24,6 +24,7 @@ def replace_report(folder: Path, files: Mapping[str, bytes]) -> None:
         write_atomically(folder / _MANIFEST, _manifest(files))
         for name, content in files.items():
             write_atomically(folder / name, content)
+    return [folder / name for name in (_MANIFEST, *files)]
 
 
 def _last_report(folder: Path) -> set[str]:

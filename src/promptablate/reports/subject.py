@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from promptablate.analysis.betting import METHOD
 from promptablate.core.metrics import MetricRecord
 from promptablate.core.results import (
+    BETTING,
     Analysis,
     Caveat,
     Comparison,
@@ -104,7 +104,7 @@ class Subject:
     @property
     def stopping_method(self) -> str:
         method = next((row.method for row in self.analysis.stopping), "")
-        return self.say("methods.betting") if method == METHOD else method
+        return self.say("methods.betting") if method == BETTING else method
 
     @property
     def notes(self) -> list[str]:

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from promptablate.core.call import Call, Request
+from promptablate.store.compression import compressed, expanded
 from promptablate.store.packing import Garbled, digest, pack_request, unpack_reply, unpack_request
 from promptablate.store.schema import PAGE_BYTES, migrate
 
@@ -91,18 +92,27 @@ def _rows_of_root(scratch: Path) -> Iterator[tuple[Any, ...]]:
 
 def _restore(db: sqlite3.Connection, row: tuple[Any, ...]) -> None:
     """A row's table is known by its shape."""
-    match row:
+    match tuple(map(_readable, row)):
         case str(), str(), int() | float(), str() | None:
             db.execute("INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?)", row)
         case str(hashed), str(text), None, None if hashed == digest(text):
-            db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (hashed, text))
-        case str(), str(), str(request), None if _is_request(request):
-            db.execute("INSERT OR IGNORE INTO job_calls VALUES (?, ?, ?)", row[:3])
+            db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (hashed, compressed(text)))
+        case str(token), str(key), str(request), None if _is_request(request):
+            kept = (token, key, compressed(request))
+            db.execute("INSERT OR IGNORE INTO job_calls VALUES (?, ?, ?)", kept)
         case str(key), str(request), str(reply), None:
             request = request if _is_request(request) else pack_request(Call(key, Request(())), str)
             with suppress(Garbled):
                 unpack_reply(reply)
-                db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?)", (key, request, reply))
+                kept_call = (key, compressed(request), compressed(reply))
+                db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?)", kept_call)
+
+
+def _readable(value: object) -> object:
+    try:
+        return expanded(value) if isinstance(value, bytes) else value
+    except Garbled:
+        return ""
 
 
 def _is_request(packed: str) -> bool:

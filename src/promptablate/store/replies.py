@@ -7,6 +7,7 @@ from functools import partial
 from sqlite3 import Connection
 
 from promptablate.core.call import Call, Reply, Request
+from promptablate.store.compression import compressed, expanded
 from promptablate.store.database import Database
 from promptablate.store.packing import (
     digest,
@@ -41,7 +42,8 @@ class Store(Database):
             row = db.execute("SELECT request, reply FROM calls WHERE key = ?", (key,)).fetchone()
             if row is None:
                 raise KeyError(key)
-            return unpack_request(row[0], partial(_kept_text, db)), unpack_reply(row[1])
+            request, reply = map(expanded, row)
+            return unpack_request(request, partial(_kept_text, db)), unpack_reply(reply)
 
         return self.run(read)
 
@@ -49,7 +51,7 @@ class Store(Database):
         """Commit a reply. If another run stored this call first, its reply stands."""
 
         def write(db: Connection) -> Reply:
-            row = (call.key, pack_request(call, partial(_keep_text, db)), pack_reply(reply))
+            row = (call.key, _request(db, call), compressed(pack_reply(reply)))
             if db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?)", row).rowcount:
                 return reply
             return _reply(db, call.key) or reply
@@ -62,7 +64,7 @@ class Store(Database):
 
         def write(db: Connection) -> None:
             db.execute("INSERT INTO jobs VALUES (?, ?, ?, NULL)", (token, model, batch.created))
-            rows = [(token, c.key, pack_request(c, partial(_keep_text, db))) for c in calls]
+            rows = [(token, c.key, _request(db, c)) for c in calls]
             db.executemany("INSERT INTO job_calls VALUES (?, ?, ?)", rows)
 
         self.run(write)
@@ -93,7 +95,7 @@ class Store(Database):
             db.executemany(
                 "INSERT OR IGNORE INTO calls "
                 "SELECT key, request, ? FROM job_calls WHERE token = ? AND key = ?",
-                ((pack_reply(reply), token, key) for key, reply in replies.items()),
+                ((compressed(pack_reply(one)), token, key) for key, one in replies.items()),
             )
             db.execute("DELETE FROM job_calls WHERE token = ?", (token,))
             db.execute("DELETE FROM jobs WHERE token = ?", (token,))
@@ -103,14 +105,19 @@ class Store(Database):
 
 def _reply(db: Connection, key: str) -> Reply | None:
     row = db.execute("SELECT reply FROM calls WHERE key = ?", (key,)).fetchone()
-    return unpack_reply(row[0]) if row else None
+    return unpack_reply(expanded(row[0])) if row else None
+
+
+def _request(db: Connection, call: Call) -> bytes:
+    return compressed(pack_request(call, partial(_keep_text, db)))
 
 
 def _keep_text(db: Connection, text: str) -> str:
-    db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (hashed := digest(text), text))
+    if not db.execute("SELECT 1 FROM texts WHERE hash = ?", (hashed := digest(text),)).fetchone():
+        db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (hashed, compressed(text)))
     return hashed
 
 
 def _kept_text(db: Connection, hashed: str) -> str:
     row = db.execute("SELECT text FROM texts WHERE hash = ?", (hashed,)).fetchone()
-    return str(row[0]) if row else "[lost when the store was damaged]"
+    return expanded(row[0]) if row else "[lost when the store was damaged]"

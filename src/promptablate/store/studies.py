@@ -1,7 +1,9 @@
 """The copy of a finished study from which `report` and `power` work, with no call or task file."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -22,13 +24,40 @@ from promptablate.store.folder import FOLDER
 
 FORMAT = 2
 _STUDIES = Path(FOLDER, "studies")
+_ROWS_TOGETHER = 2000
 
 
-def save_study(study: Study, workspace: Path) -> None:
-    """Keep the study in place of the last one with its name."""
-    saved = json.dumps({"format": FORMAT, "study": study}, default=_plain, ensure_ascii=False)
-    # Half of a surrogate pair comes out as its JSON escape.
-    write_atomically(_path(workspace, study.name), saved.encode(errors="backslashreplace"))
+def save_study(study: Study, workspace: Path) -> str:
+    """Keep the study in place of the last one with its name. Returns its `study_hash`."""
+    hashed = hashlib.sha256()
+    write_atomically(_path(workspace, study.name), _pieces(study, hashed.update))
+    return hashed.hexdigest()
+
+
+def study_hash(study: Study) -> str:
+    hashed = hashlib.sha256()
+    deque(_pieces(study, hashed.update), maxlen=0)
+    return hashed.hexdigest()
+
+
+def _pieces(study: Study, see: Callable[[bytes], object]) -> Iterator[bytes]:
+    for text in _json(study):
+        # Half of a surrogate pair comes out as its JSON escape.
+        see(piece := text.encode(errors="backslashreplace"))
+        yield piece
+
+
+def _json(study: Study) -> Iterator[str]:
+    encode = json.JSONEncoder(default=_plain, ensure_ascii=False).encode
+    rest = {name: value for name, value in vars(study).items() if name != "trials"}
+    yield f'{{"format": {FORMAT}, "study": {encode(rest)[:-1]}, "trials": {{'
+    for number, (name, column) in enumerate(study.trials.items()):
+        values = column.astype(object).where(column.notna(), None).tolist()
+        yield f"{', ' * bool(number)}{encode(name)}: ["
+        for start in range(0, len(values), _ROWS_TOGETHER):
+            yield ", " * bool(start) + encode(values[start : start + _ROWS_TOGETHER])[1:-1]
+        yield "]"
+    yield "}}}"
 
 
 def saved_names(workspace: Path) -> list[str]:
@@ -87,11 +116,6 @@ def _path(workspace: Path, name: str) -> Path:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, pd.DataFrame):
-        return {
-            name: column.astype(object).where(column.notna(), None).tolist()
-            for name, column in value.items()
-        }
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     return dict(value) if isinstance(value, Mapping) else value.item()

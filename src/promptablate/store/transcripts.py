@@ -1,13 +1,11 @@
 """Stored transcripts. They point at their replies, and can be made again from them with no call."""
 
-import hashlib
 import json
 import threading
-from importlib.metadata import version
-from pathlib import Path
 from sqlite3 import Connection
 
 from promptablate.core.transcript import Transcript
+from promptablate.store.code_version import code_version
 from promptablate.store.packing import Garbled
 from promptablate.store.replies import Store
 
@@ -20,7 +18,7 @@ class Transcripts:
         self.store = store
         self._waiting: list[tuple[str, str]] = []
         self._lock = threading.Lock()
-        self._version = _code_version()
+        self._version = code_version()
         # Known beforehand, so that a new trial does not queue for the database to find nothing.
         ours = "SELECT key FROM transcripts WHERE key GLOB ?"
         self._keys = store.run(
@@ -71,11 +69,3 @@ class Transcripts:
 
         self.store.run(write)
         self._keys.update(key for key, _ in rows)
-
-
-def _code_version() -> str:
-    """A strategy runs on DSPy and on us, so an upgrade of either has it replayed once."""
-    code = hashlib.sha256(version("dspy").encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        code.update(path.read_bytes())
-    return code.hexdigest()[:12]

@@ -14,6 +14,7 @@ from promptablate.core.study import CellRecord, ModelRecord, ShownQuestion, Stud
 from promptablate.core.trials import Trial, trials_table
 from promptablate.reports.mlflow import MlflowView, Opening
 from promptablate.store.replies import Store
+from promptablate.store.studies import study_hash
 
 HOSTILE = "<script>window.hacked=1</script> | $x$ [bold] =1+1 한글"
 
@@ -65,8 +66,11 @@ def log_study(
     workspace, study, *, traces=True, lang="en", report=("report.md", "figures/gains.svg")
 ):
     """Logs as `run` does, and returns the warnings."""
-    view = MlflowView(workspace, opening(study, traces))
-    view.send(study, analyse(study.trials, study.design), lang)
+    view = MlflowView(workspace, study.name)
+    view.open(opening(study, traces))
+    view.send(
+        study, analyse(study.trials, study.design), lang, repr((study_hash(study), lang, report))
+    )
     folder = workspace / "analysis" / "-".join(report).replace("/", "-")
     for name in report:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from mlflow import MlflowClient
 from promptablate.core.design import Design
 from promptablate.core.study import OptimizerRecord
 from promptablate.files.mlflow_setup import without_credentials
-from promptablate.reports.mlflow import MlflowView, Opening
+from promptablate.reports.mlflow import MlflowView
 from promptablate.reports.mlflow.experiment import DESCRIPTION
 from promptablate.reports.mlflow.prompts import prompt_name
 from promptablate.reports.mlflow.records import shorten
@@ -233,7 +233,7 @@ def test_a_damaged_database_is_a_warning_and_is_left_alone(tmp_path):
 
 
 def test_abort_ends_the_child_at_once(tmp_path):
-    view = MlflowView(tmp_path, Opening("e", {}, {}, (), True))
+    view = MlflowView(tmp_path, "e")
     view.abort()
     (warning,) = view.finish(None)
     assert "ended early" in warning
@@ -247,9 +247,9 @@ def test_the_parent_never_imports_mlflow_and_its_death_ends_the_child(tmp_path):
         "class Spy(subprocess.Popen):\n"
         "    def __init__(self, *args, **kwargs):\n"
         "        super().__init__(*args, **kwargs); print(self.pid, flush=True)\n"
-        "from promptablate.reports.mlflow import MlflowView, Opening\n"
+        "from promptablate.reports.mlflow import MlflowView\n"
         "subprocess.Popen = Spy\n"
-        "view = MlflowView(pathlib.Path(), Opening('e', {}, {}, (), True))\n"
+        "view = MlflowView(pathlib.Path(), 'e')\n"
         "import promptablate.reports.mlflow.describe\n"
         "print('mlflow' in sys.modules, flush=True)\n"
         "os.kill(os.getpid(), 9)\n"

@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Iterator, Mapping
 
-from promptablate.analysis.analyse import analyse
 from promptablate.core.design import Design
 from promptablate.core.results import Estimate
 from promptablate.core.trials import Trial, trials_table
@@ -28,6 +27,8 @@ def paired(old: Content, new: Content, design: Design) -> tuple[Estimate | None,
         return None, "One of them has no scores."
     if changed := [name for name, was in old.setup.items() if new.setup.get(name, was) != was]:
         return None, f"They differ in {changed[0]} too. Restore the older, and run it again."
+    from promptablate.analysis.analyse import analyse  # A run with no change needs no SciPy.
+
     trials = trials_table([*_trials(old, "old"), *_trials(new, "new")])
     shared = trials.groupby(["task", "model"])["strategy"].transform("nunique") == 2
     both = Design("old", design.alpha, design.margin, strategies=("old", "new"), test=design.test)

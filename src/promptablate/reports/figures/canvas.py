@@ -4,13 +4,17 @@ Figures place everything themselves, in pixels from the top left. So long names 
 are as legible as two, and neither pyplot's state nor the time that its axes take comes in.
 """
 
+import hashlib
 import io
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath
 from typing import Any, Literal
 
 import matplotlib
+import numpy as np
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.backends.backend_svg import RendererSVG
@@ -23,6 +27,7 @@ from PIL import Image
 from promptablate.reports.document import Figure
 from promptablate.reports.figures import fonts
 from promptablate.reports.text import one_line, shortened, wrapped
+from promptablate.store.code_version import code_version
 
 # On a phone 360 pixels wide, 13-pixel text is shown at about 10.
 WIDTH = 440
@@ -61,7 +66,8 @@ class _Text:
     x: float
     y: float
     text: str
-    font: FontProperties
+    font: PurePath
+    size: float
     colour: str
 
 
@@ -105,8 +111,7 @@ class Canvas:
         self._said.append(text)
         x -= fonts.width(text, size, bold) * {"left": 0, "centre": 0.5, "right": 1}[align]
         for path, run in fonts.runs(text, bold):
-            font = FontProperties(fname=path, size=size)
-            self._items.append(_Text(x, y + 0.35 * size, run, font, colour))
+            self._items.append(_Text(x, y + 0.35 * size, run, path, size, colour))
             x += fonts.width(run, size, bold)
 
     def lines(
@@ -149,6 +154,24 @@ class Canvas:
         height = round(self.y + 10)
         paper = Path([(0, 0), (WIDTH, 0), (WIDTH, height), (0, height), (0, 0)], closed=True)
         self._items.insert(0, _Shape(paper, PAPER, None, 0))
+        draw, said = partial(self._files, height), " ".join(self._said)
+        return Figure(name, self.title, caption, draw, self._mark(), WIDTH, height, said)
+
+    def _mark(self) -> bytes:
+        mark = hashlib.sha256(code_version().encode())
+        for item in self._items:
+            if isinstance(item, _Text):
+                mark.update(
+                    ascii(
+                        (item.x, item.y, item.text, item.font.name, item.size, item.colour)
+                    ).encode()
+                )
+            else:
+                mark.update(np.asarray(item.path.vertices).tobytes())
+                mark.update(ascii((item.fill, item.edge, item.thickness)).encode())
+        return mark.digest()
+
+    def _files(self, height: int) -> tuple[bytes, bytes]:
         scale = 3 if height < 1200 else 2
         svg, png = io.StringIO(), io.BytesIO()
         with matplotlib.rc_context(_SETTINGS):
@@ -159,8 +182,7 @@ class Canvas:
             self._draw(raster, height, scale)
         image = Image.frombuffer("RGBA", (WIDTH * scale, height * scale), raster.buffer_rgba())
         image.save(png, "png", compress_level=2)
-        drawn, said = svg.getvalue().encode(), " ".join(self._said)
-        return Figure(name, self.title, caption, drawn, png.getvalue(), WIDTH, height, said)
+        return svg.getvalue().encode(), png.getvalue()
 
     def _draw(self, renderer: RendererBase, height: int, scale: int) -> None:
         upright = Affine2D().translate(0, -height).scale(scale, -scale)
@@ -169,7 +191,8 @@ class Canvas:
         for item in self._items:
             if isinstance(item, _Text):
                 pen.set_foreground(item.colour)
-                renderer.draw_text(pen, item.x * scale, item.y * scale, item.text, item.font, 0)
+                font = FontProperties(fname=str(item.font), size=item.size)
+                renderer.draw_text(pen, item.x * scale, item.y * scale, item.text, font, 0)
             else:
                 pen.set_foreground(item.edge or PAPER)
                 pen.set_linewidth(item.thickness)

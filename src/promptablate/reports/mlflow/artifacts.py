@@ -12,6 +12,7 @@ from mlflow.entities import Run, RunTag
 
 from promptablate.reports.mlflow.internals import delete_artifacts, table_tag
 from promptablate.reports.mlflow.records import (
+    TABLE,
     Opening,
     RunRecord,
     TrialRecord,
@@ -19,7 +20,6 @@ from promptablate.reports.mlflow.records import (
     shorten,
 )
 
-TABLE = "trials.json"
 # The UI groups rows by the first column, and sets `output` side by side.
 TABLE_COLUMNS = ("question", "id", "repeat", "output", "read", "answer", "outcome", "score")
 TABLE_TEXT_LIMIT = 4000

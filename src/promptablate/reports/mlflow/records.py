@@ -16,6 +16,9 @@ from promptablate.core.wordings import WORDING
 
 # Before the names of a run's figures and verdicts by another metric, and by people's labels.
 METRIC, CORRECTED = "metric.", "corrected."
+# An experiment's tag: the mark of the study that it holds whole.
+LOGGED = "promptablate.logged"
+TABLE = "trials.json"
 # Tags that hold figures as a reader would write them, in the order of the view's columns.
 SHOWN = ("finding", "score and interval", "gain and interval", "worth and interval", "adjusted p")
 # A run's metrics by the fields that they come from. MLflow's list of runs shows the first few.
@@ -131,6 +134,7 @@ class ExperimentRecord:
     description: str = ""
     # The report's words for what the child adds to descriptions.
     words: Mapping[str, str] = field(default_factory=dict)
+    mark: str = ""
 
 
 def cell_title(strategy: str, model: str, task: str) -> str:

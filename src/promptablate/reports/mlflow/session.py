@@ -13,7 +13,13 @@ from promptablate.reports.mlflow.artifacts import log_cell_files, log_report
 from promptablate.reports.mlflow.connect import connect, exclusive
 from promptablate.reports.mlflow.experiment import open_experiment, sync_experiment
 from promptablate.reports.mlflow.prompts import register_prompts
-from promptablate.reports.mlflow.records import ExperimentRecord, Opening, TrialRecord, explain
+from promptablate.reports.mlflow.records import (
+    LOGGED,
+    ExperimentRecord,
+    Opening,
+    TrialRecord,
+    explain,
+)
 from promptablate.reports.mlflow.runs import sync_runs
 from promptablate.reports.mlflow.traces import Traces, trace_writer
 from promptablate.store.replies import Store
@@ -72,6 +78,7 @@ class LoggingSession:
         self.problems.clear()
         client, step, id_ = self._client, self._step, self.experiment_id
         with exclusive(self._workspace, step):
+            client.set_experiment_tag(id_, LOGGED, "unfinished")
             runs = sync_runs(client, id_, self._opening, record, step)
             sync_experiment(client, id_, record, runs)
             if self._has_registry:
@@ -92,6 +99,8 @@ class LoggingSession:
             (folder,) = receive()
             if folder and "artifacts" not in self.problems:
                 log_report(client, [run for _, run in runs], folder, step)
+            if folder and not self.problems:
+                client.set_experiment_tag(id_, LOGGED, record.mark)
 
     @property
     def _has_registry(self) -> bool:

@@ -59,7 +59,7 @@ def fits(database: sqlite3.Connection) -> bool:
 
 
 class TraceTable:
-    batch = 1000
+    batch = 4000
 
     def __init__(self, database: sqlite3.Connection, experiment_id: str) -> None:
         self._db, self._experiment = database, int(experiment_id)

@@ -9,12 +9,14 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from promptablate.files.mlflow_setup import QUIET, without_credentials
-from promptablate.reports.mlflow.records import Opening, TrialRecord
+from promptablate.reports.mlflow.logged import has_logged, logged_as
+from promptablate.reports.mlflow.records import Opening, TrialRecord, digest
 
 if TYPE_CHECKING:
     from promptablate.core.results import Analysis
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # The child reports every step. One that is silent for this long is stuck.
 SILENCE_SECONDS = 60.0
+# At first. A commit rewrites more of MLflow's indexes as they grow, so later ones hold more.
 TRIALS_TOGETHER = 100
 # Each item is some messages, which may be made only as they are sent.
 Outbox = queue.SimpleQueue[Iterable[object] | None]
@@ -36,55 +39,87 @@ CHILD = (
 class MlflowView:
     """Logs one study. MLflow is only a view of the results, so its failures are only warnings."""
 
-    def __init__(self, workspace: Path, opening: Opening) -> None:
-        self._workspace = workspace.resolve()
+    def __init__(self, workspace: Path, name: str) -> None:
+        self._workspace, self._name = workspace.resolve(), name
         self._uri = os.environ.get("MLFLOW_TRACKING_URI", "")
         self.experiment_id = ""
-        self._traces, self._lock = opening.traces, threading.Lock()
+        self._traces, self._lock = False, threading.RLock()
         self._ended: list[TrialRecord] = []
+        self._sent = 0
         self._outbox: Outbox = queue.SimpleQueue()
-        self._outbox.put([opening])
         self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        child = None
-        try:
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-c", CHILD, self._workspace, *filter(None, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                # MLflow's own logs quote the tracking URI, password and all.
-                stderr=subprocess.DEVNULL,
-                env=os.environ | QUIET,
-                start_new_session=True,
-            )
-        except OSError as error:
-            self._inbox.put(_failed(f"its process could not start: {error}"))
-        if child:
-            # Threads, so that the caller never waits on a pipe while the child is still starting.
-            threading.Thread(target=_write, args=(self._outbox, child.stdin), daemon=True).start()
-            threading.Thread(target=_read, args=(child.stdout, self._inbox), daemon=True).start()
-        self._end = weakref.finalize(self, _end, child, self._outbox)
+        self._end: Callable[[], object] | None = None
+        # Otherwise it may have nothing to do, and starts only once there is something new.
+        if not has_logged(self._workspace, name):
+            self._start()
+
+    def open(self, opening: Opening) -> None:
+        self._traces = opening.traces
+        self._outbox.put([opening])
+
+    def _start(self) -> None:
+        with self._lock:
+            if self._end:
+                return
+            child = None
+            try:
+                child = subprocess.Popen(
+                    [sys.executable, "-P", "-c", CHILD, self._workspace, *filter(None, sys.path)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    # MLflow's own logs quote the tracking URI, password and all.
+                    stderr=subprocess.DEVNULL,
+                    env=os.environ | QUIET,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                self._inbox.put(_failed(f"its process could not start: {error}"))
+            if child:
+                # Threads, so that the caller never waits on a pipe while the child is starting.
+                pipes = (_write, self._outbox, child.stdin), (_read, child.stdout, self._inbox)
+                for work, *ends in pipes:
+                    threading.Thread(target=work, args=ends, daemon=True).start()
+            self._end = weakref.finalize(self, _end, child, self._outbox)
 
     def add(self, trial: "Trial") -> None:
         """A trial that has just ended, so that its trace is written while other calls wait."""
+        self._start()
         if self._traces:
             with self._lock:
                 self._ended.append(TrialRecord.of(trial))
-                if len(self._ended) >= TRIALS_TOGETHER:
+                if len(self._ended) >= max(TRIALS_TOGETHER, self._sent // 30):
+                    self._sent += len(self._ended)
                     self._outbox.put([self._ended])
                     self._ended = []
 
-    def send(self, study: "Study", analysis: "Analysis", lang: str = "en") -> None:
-        """Returns at once, so the report can be written while the child logs."""
+    def send(self, study: "Study", analysis: "Analysis", lang: str, mark: str) -> None:
+        """Returns at once, so the report can be written while the child logs.
+
+        `mark` is a hash of the study and of all else that its report rests on.
+        """
+        mark, traces = (
+            digest(mark, self._traces, self._workspace.as_posix()),
+            len(study.trials) * self._traces,
+        )
+        if not self._end:
+            self.experiment_id = logged_as(
+                self._workspace, self._name, mark, len(analysis.scores), traces
+            )
+        if self.experiment_id:
+            return
+        self._start()
         from promptablate.reports.mlflow.describe import describe, trials_by_run
 
         try:
-            self._outbox.put([describe(study, analysis, self._workspace, lang)])
+            self._outbox.put([replace(describe(study, analysis, self._workspace, lang), mark=mark)])
             self._outbox.put(trials_by_run(study, analysis))
         except Exception as error:
             self._inbox.put(_failed(f"the study could not be described: {error!r}"))
 
     def finish(self, report_folder: Path | None) -> list[str]:
         """Adds the report, waits until all is logged, and returns what the user should be told."""
+        if not self._end:
+            return []
         self._outbox.put([(report_folder.resolve() if report_folder else None,)])
         try:
             said = json.loads(self._wait())
@@ -100,7 +135,8 @@ class MlflowView:
 
     def abort(self) -> None:
         """Ends the child at once. The next run completes whatever it left half done."""
-        self._end()
+        if self._end:
+            self._end()
 
     def _wait(self) -> str:
         try:

@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import get_args
@@ -13,19 +14,25 @@ from promptablate.reports.markdown import markdown_table
 from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.text import printable
 
+_DATA = "<data/>"
 
-def page(document: Document, say: Phrasing) -> str:
+
+def page(document: Document, drawn: Mapping[str, bytes], say: Phrasing) -> str:
+    """`drawn` holds each figure's SVG."""
     data = next((_data(b, say) for b in document.blocks if isinstance(b, Questions)), "")
     script = _source("tools.js") + _source("questions.js") * bool(data)
     rendered = _template().render(
         document=document,
+        drawn=drawn,
         say=say,
         style=_source("page.css"),
-        data=data,
+        data=_DATA * bool(data),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
     )
-    return printable(rendered)
+    # The data are printable already, and may be a hundred times the rest.
+    before, _, after = printable(rendered).rpartition(_DATA)
+    return before + data + after
 
 
 def _data(questions: Questions, say: Phrasing) -> str:

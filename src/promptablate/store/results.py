@@ -1,0 +1,53 @@
+"""What the last run made of its study, so that the same study is not analysed or drawn again.
+
+None of it is needed: a file that is gone, or cannot be read, only costs that time.
+"""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from promptablate.core.results import Analysis
+from promptablate.files.atomic import write_atomically
+from promptablate.files.names import file_name
+from promptablate.store.folder import FOLDER
+
+
+@dataclass(frozen=True)
+class LastResult:
+    analysis: Analysis
+    # Its report's files are as they were left.
+    has_report: bool
+
+
+def keep_result(
+    workspace: Path, name: str, mark: str, analysis: Analysis, report: Iterable[Path]
+) -> None:
+    """`mark` is a hash of all that the analysis and the report rest on."""
+    files = {path.relative_to(workspace).as_posix(): _state(path) for path in report}
+    kept = {"mark": mark, "analysis": analysis.to_dict(), "files": files}
+    write_atomically(_path(workspace, name), json.dumps(kept).encode())
+
+
+def last_result(workspace: Path, name: str, mark: str) -> LastResult | None:
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        kept = json.loads(_path(workspace, name).read_bytes())
+        if kept["mark"] == mark:
+            is_whole = all(_state(workspace / path) == was for path, was in kept["files"].items())
+            return LastResult(TypeAdapter(Analysis).validate_python(kept["analysis"]), is_whole)
+    return None
+
+
+def _state(path: Path) -> list[int]:
+    with suppress(OSError):
+        found = path.stat()
+        return [found.st_size, found.st_mtime_ns]
+    return []
+
+
+def _path(workspace: Path, name: str) -> Path:
+    return workspace / FOLDER / "results" / f"{file_name(name)}.json"
