@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
+import forked
 from loopback import Loopback
 
 os.environ |= {
@@ -14,6 +16,8 @@ os.environ |= {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "LITELLM_LOCAL_MODEL_COST_MAP": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    # The workers take a core each. Idle threads of a maths library would spin on the other.
+    "OMP_NUM_THREADS": "1",
 }
 # No test may reach a real service, or use a real key.
 SERVICES = {"OPENAI", "ANTHROPIC", "DEEPSEEK", "GEMINI", "OLLAMA", "OPENROUTER", "GROQ"}
@@ -25,8 +29,20 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 # A suite that runs in the background ignores Ctrl-C, and so would the commands that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# As the command does: the collector would walk through PyTorch and MLflow again and again.
+gc.set_threshold(200_000, 20, 20)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Workers share the one server, which loads while they collect the tests."""
+    if not hasattr(config, "workerinput"):
+        servers = ExitStack()
+        config.add_cleanup(servers.close)
+        servers.enter_context(forked.server())
+    forked.fork_mlflows_process()
 
 
 @pytest.fixture(scope="session")

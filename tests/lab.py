@@ -6,6 +6,7 @@ import sys
 
 import yaml
 
+from forked import Fork
 from promptablate import Experiment, Result
 from promptablate.analysis.analyse import analyse
 from promptablate.experiments.grid import load_grid
@@ -65,8 +66,9 @@ class Lab:
         keys.setdefault("strategies", ["plain"])
         return self.write(f"experiments/{name}.yaml", yaml.safe_dump(keys, allow_unicode=True))
 
-    def start(self, *arguments, **options):
-        return subprocess.Popen(
+    def start(self, *arguments, afresh=False, **options):
+        """`afresh` starts a new interpreter, and not a fork of one that has loaded everything."""
+        return (subprocess.Popen if afresh or options else Fork)(
             [sys.executable, "-m", "promptablate", *arguments],
             cwd=self.folder,
             stdout=subprocess.PIPE,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forked import Fork
 from lab import model_at
 from promptablate import InputError
 from promptablate.analysis.analyse import analyse
@@ -87,7 +88,10 @@ def test_the_terminal_saves_each_label_and_goes_on_where_it_stopped(lab, serve, 
 
     def label(typed, *more):
         command = [sys.executable, "-m", "promptablate", "label", "study", *more]
-        return subprocess.run(command, cwd=lab.folder, input=typed, capture_output=True, text=True)
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = Fork(command, lab.folder, encoding="utf-8", **pipes)
+        said = process.communicate(typed)
+        return subprocess.CompletedProcess(command, process.returncode, *said)
 
     first = label("y\nmaybe\nn\nq\n", "-n", "5").stdout
     assert (

@@ -1,13 +1,12 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
+
+from lab import Lab
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,19 +18,15 @@ def shipped():
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
     """Runs `promptablate run --json` on these settings, and gives its JSON and its trials."""
+    for provider in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{provider}_API_KEY", "test")
     shutil.copytree(ROOT / "strategies", tmp_path / "strategies")
 
     def run(status=0, **settings):
         (tmp_path / "replay.yaml").write_text(yaml.safe_dump(settings | {"traces": False}))
-        done = subprocess.run(
-            [sys.executable, "-m", "promptablate", "run", "replay.yaml", "--json"],
-            cwd=tmp_path,
-            env=os.environ | {"OPENAI_API_KEY": "test", "ANTHROPIC_API_KEY": "test"},
-            capture_output=True,
-            encoding="utf-8",
-        )
+        done = Lab(tmp_path).command("run", "replay.yaml", "--json")
         assert done.returncode == status, done.stderr
         if status == 2:
             return done.stderr

@@ -90,6 +90,6 @@ def test_a_korean_report_has_no_english_but_the_users_own(kind):
     own += " ".join(
         study.trials.select_dtypes(exclude="number").drop(columns=["strategy", "outcome"]).sum()
     )
-    own += " ".join(cell.prompt for cell in study.cells)
+    own += " ".join(cell.prompt for cell in study.cells) + study.design.baseline
     assert {word for word in re.findall("[A-Za-z]{2,}", text) if word not in own} == set()
     assert "without" not in text

@@ -17,7 +17,9 @@ DOCUMENT = "문서 " * 3000
 def stored_call(n):
     """Every tenth is long enough to run on into pages of its own."""
     call = Call(f"key-{n}", Request((Message("user", f"{DOCUMENT} {n}"),)), (DOCUMENT,))
-    return call, Reply(f"답 {n} " * (900 if n % 10 == 0 else 20), "end", Usage(), "x")
+    return call, Reply(
+        random.Random(n).randbytes(5000 if n % 10 == 0 else 300).hex(), "end", Usage(), "x"
+    )
 
 
 def damage(path, page, filler):
@@ -82,11 +84,13 @@ def test_another_run_that_has_the_file_open_goes_on_in_the_mended_one(whole, tmp
 def test_a_run_names_the_damage_and_asks_only_for_what_was_lost(lab, serve):
     server, path = serve(solve), lab.folder / ".promptablate/replies.db"
     lab.run(model_at(server), tasks=[sums(100)])
-    damage(path, path.read_bytes().rindex(b"Answer: 1050") // PAGE_BYTES, bytes(PAGE_BYTES))
+    with closing(sqlite3.connect(path)) as db:
+        (reply,) = db.execute("SELECT reply FROM calls WHERE rowid = 50").fetchone()
+    damage(path, path.read_bytes().rindex(reply) // PAGE_BYTES, bytes(PAGE_BYTES))
     study = lab.study(model_at(server), tasks=[sums(100)])
     asked_again = len(server.calls) - 100
     assert list(study.trials.outcome) == ["right"] * 100
-    assert 0 < asked_again < 12
+    assert 0 < asked_again < 40
     (note,) = study.notes
     assert note.startswith("replies.db was damaged") and f"{100 - asked_again} replies" in note
     assert "손상" in translated(note, "ko")

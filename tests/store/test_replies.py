@@ -1,15 +1,19 @@
+import random
 import sqlite3
+import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forked import Fork
 from lab import model_at, solve, sums
 from promptablate import InputError
 from promptablate.core.call import Call, Message, Reply, Request, Usage
-from promptablate.store.packing import call_key
+from promptablate.store.packing import call_key, pack_reply
 from promptablate.store.replies import Store
 
 REPLY = Reply("Answer: 1", "end", Usage(3, 2), "x-0001", 0.5, 1_700_000_000)
@@ -72,12 +76,12 @@ def test_two_strategies_with_one_prompt_pay_once(lab, serve):
 
 
 def test_a_document_is_stored_once(lab, serve):
-    document = "".join(f"Line {n} of the report.\n" for n in range(10_000))
+    document = random.Random(0).randbytes(200_000).hex()
     lab.write("report.txt", document)
     task = {"questions": sums(10, documents=["report.txt"]), "documents": "."}
     lab.run(model_at(serve(solve)), tasks=[task], strategies=["plain", "xml"])
     stored = sum(file.stat().st_size for file in (lab.folder / ".promptablate").glob("replies*"))
-    assert len(document) < stored < 2 * len(document)
+    assert len(document) / 2 < stored < len(document)
 
 
 @given(st.lists(st.text(), min_size=1, max_size=4), st.lists(st.integers(0, 2), max_size=5))
@@ -103,6 +107,31 @@ def test_a_store_of_format_1_opens_whole_and_its_keys_still_match(tmp_path):
         assert (job.id, job.keys) == ("batch_1", {call_key(model, request, 2, 0)})
 
 
+@pytest.mark.parametrize("rows", [1, 700])
+def test_a_migration_that_is_killed_leaves_every_reply(tmp_path, rows):
+    path, text = tmp_path / ".promptablate" / "replies.db", "답은 42입니다. " * 150
+    path.parent.mkdir()
+    with closing(sqlite3.connect(path)) as db, db:
+        db.executescript((Path(__file__).parent / "store-format-1.sql").read_text("utf-8"))
+        (request,) = db.execute("SELECT request FROM calls").fetchone()
+        reply = pack_reply(replace(REPLY, text=text))
+        db.executemany(
+            "INSERT INTO calls VALUES (?, ?, ?)", [(n, request, reply) for n in range(500)]
+        )
+    before = path.stat().st_size
+    script = f"""
+import itertools, os, pathlib
+from promptablate.store import replies, schema
+counter, whole = itertools.count(1), schema.compressed
+schema.compressed = lambda text: os.kill(os.getpid(), 9) if next(counter) == {rows} else whole(text)
+replies.Store(pathlib.Path())
+"""
+    assert Fork([sys.executable, "-c", script], cwd=tmp_path).wait() == -9
+    with closing(Store(tmp_path)) as store:
+        assert {store.reply(str(n)).text for n in range(500)} == {text} and not store.notes
+    assert path.stat().st_size < before / 4
+
+
 def test_a_store_from_a_later_release_is_refused_and_left_alone(tmp_path):
     with closing(Store(tmp_path)) as store, closing(sqlite3.connect(store.path)) as db:
         db.execute("PRAGMA user_version = 99")
@@ -117,7 +146,7 @@ def test_a_full_disk_stops_the_calls_and_the_next_run_asks_only_for_the_rest(
 
     def open_on_a_small_disk(store, workspace):
         open_store(store, workspace)
-        store._db.execute("PRAGMA max_page_count = 14")
+        store._db.execute("PRAGMA max_page_count = 12")
 
     entry = model_at(server, concurrency=2)
     with monkeypatch.context() as small, pytest.raises(OSError, match="disk"):

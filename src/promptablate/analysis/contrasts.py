@@ -41,8 +41,10 @@ class Contrast:
         """The largest difference that a question could show."""
         return len(self.blocks[0]) / 2 * max(cell.reach for cell, _ in self.terms)
 
-    def differences(self, read: Reading = lambda cell, _: cell.scores) -> Floats:
-        """One per question, NaN where no block is whole."""
+    def differences(self, read: Reading | None = None) -> Floats:
+        """One per question, NaN where no block is whole. By default, of the scores."""
+        if read is None:
+            return self._of_scores
         totals, counts = [], []
         for blocks in self.by_task.values():
             values = np.array([sum(sign * read(c, sign) for c, sign in block) for block in blocks])
@@ -50,6 +52,12 @@ class Contrast:
             totals.append(np.where(known, values, 0).sum(axis=0))
             counts.append(known.sum(axis=0))
         return without_rounding_error(ratio(self._by_question(totals), self._by_question(counts)))
+
+    @cached_property
+    def _of_scores(self) -> Floats:
+        differences = self.differences(lambda cell, _: cell.scores)
+        differences.flags.writeable = False
+        return differences
 
     def of_cells(self, changed: Callable[[Tally], Tally]) -> "Contrast":
         return Contrast(tuple(tuple((changed(c), sign) for c, sign in b) for b in self.blocks))

@@ -42,6 +42,16 @@ def gain_interval(units: Units, alpha: float, reach: float = 1.0) -> tuple[float
     return low, 0.0 - mirrored_high
 
 
+def excludes_zero(units: Units, alpha: float, reach: float) -> bool:
+    """Whether `gain_interval` would. One chance tells that, unless the bound is all but zero."""
+    side = units if units.mean > 0 else -units
+    ends = unseen_differences(side, alpha, reach)
+    sums, _, shapes = _smoothed(side, ends, 1.0)
+    if side.mean > 0 and alpha >= 0.001 and _chance_negative(sums, shapes) < alpha / 4:
+        return True
+    return _lower_bound(side, ends, 1.0, alpha) > 0
+
+
 def unseen_differences(units: Units, alpha: float, reach: float) -> tuple[float, float]:
     """Where the two extra units sit, for a gain's lower bound.
 
@@ -67,14 +77,20 @@ def unseen_differences(units: Units, alpha: float, reach: float) -> tuple[float,
 
 
 def _lower_bound(units: Units, ends: tuple[float, float], end_weight: float, alpha: float) -> float:
-    sums, sizes, shapes = units.merged
-    quantile = _lower_quantile(
-        np.append(sums, np.multiply(ends, units.mean_size)),
-        np.append(sizes, (units.mean_size, units.mean_size)),
-        np.append(shapes, (end_weight, end_weight)),
-        alpha / 2,
-    )
+    quantile = _lower_quantile(*_smoothed(units, ends, end_weight), alpha / 2)
     return min(round(float(quantile), 9), units.mean) + 0.0
+
+
+def _smoothed(
+    units: Units, ends: tuple[float, float], end_weight: float
+) -> tuple[Floats, Floats, Floats]:
+    sums, sizes, shapes = units.merged
+    size = units.mean_size
+    return (
+        np.concatenate([sums, (ends[0] * size, ends[1] * size)]),
+        np.concatenate([sizes, (size, size)]),
+        np.concatenate([shapes, (end_weight, end_weight)]),
+    )
 
 
 def _lower_quantile(sums: Floats, sizes: Floats, shapes: Floats, tail: float) -> float:

@@ -1,6 +1,8 @@
 """The sign-flip test, and Holm's correction."""
 
+import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from scipy.special import bdtr, ndtr
@@ -13,6 +15,8 @@ _COMMON_DENOMINATOR = 2**6 * 3**4 * 5**4 * 7 * 11 * 13
 # With more units than this, the count of sign patterns overflows a float.
 _MOST_COUNTED = 1000
 SMALLEST_P = 1e-300
+# More steps of one size than this are quicker to count together, if the totals stay this near.
+_FEW, _NEAR = 4, 500
 
 
 def sign_flip_p(sums: Floats, test: Test = "exact") -> float:
@@ -66,16 +70,34 @@ def _share_of_subsets(steps: Ints, limit: int) -> float:
     ways = np.zeros(limit + 1)
     ways[0] = 1
     reached = 1
-    for step in np.sort(steps[steps <= limit]).tolist():
-        reached = min(reached + step, limit + 1)
-        ways[step:reached] += ways[: reached - step]
+    sizes, counts = np.unique(steps[steps <= limit], return_counts=True)
+    for step, count in zip(sizes.tolist(), counts.tolist(), strict=True):
+        if count > _FEW and limit <= _NEAR:
+            # All the steps of one size at once.
+            taken = np.zeros(min(count * step, limit) + 1)
+            taken[::step] = _binomials(count)[: len(taken[::step])]
+            joined = np.convolve(ways[:reached], taken)[: limit + 1]
+            ways[: (reached := len(joined))] = joined
+            continue
+        for _ in range(count):
+            reached = min(reached + step, limit + 1)
+            ways[step:reached] += ways[: reached - step]
     return float(np.ldexp(ways.sum(), -len(steps)))
+
+
+@cache
+def _binomials(count: int) -> Floats:
+    return np.array([float(math.comb(count, taken)) for taken in range(count + 1)])
 
 
 def holm(ps: Sequence[float] | Floats) -> list[float]:
     """Adjusted p values, in the order given."""
+    return list(holm_array(ps).tolist())
+
+
+def holm_array(ps: Sequence[float] | Floats) -> Floats:
     values = np.asarray(ps, dtype=np.float64)
     order = np.argsort(values)
     adjusted = np.empty(len(values))
     adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
-    return [min(1.0, p) for p in adjusted.tolist()]
+    return np.minimum(adjusted, 1.0)

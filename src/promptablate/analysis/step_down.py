@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from promptablate.analysis.draws import FEWEST_IN_TAIL, sampled
-from promptablate.analysis.significance import holm
+from promptablate.analysis.significance import holm_array
 from promptablate.analysis.units import Floats, Ints
 
 # With more units that differ than this, the sums are as good as normal.
@@ -27,27 +27,45 @@ class StepDown:
         column = np.repeat(np.arange(len(rows)), [len(unit) for unit, _ in rows])
         scaled = np.concatenate([sums / (np.linalg.norm(sums) or 1) for _, sums in rows])
         self._flipped = np.abs(_flipped(unit, column, scaled, len(rows)))
-        self.every_adjusted = self._of(self._statistics, ps)
+        self._order = np.argsort(self._statistics, kind="stable")
+        self._largest = np.maximum.accumulate(self._flipped[:, self._order], axis=1)
+        self._counts = _counts(self._largest, self._statistics[self._order])
+        self.every_adjusted = self._of(self._order, self._counts, ps)
 
     def adjusted(self, row: int, sums: Floats, p: float) -> float:
         """The row's, had it these sums and this p."""
         statistics, ps = self._statistics.copy(), self._ps.copy()
         statistics[row], ps[row] = statistic(sums), p
-        is_same = statistics[row] == self._statistics[row] and p == self._ps[row]
-        return float((self.every_adjusted if is_same else self._of(statistics, ps))[row])
+        if statistics[row] == self._statistics[row] and p == self._ps[row]:
+            return float(self.every_adjusted[row])
+        order = np.argsort(statistics, kind="stable")
+        was, now = (int(np.argmax(rows == row)) for rows in (self._order, order))
+        # Only it and the rows that it has fallen behind have other rows at or below them.
+        if now >= was:
+            largest = self._largest[:, now : now + 1]
+        else:
+            below = self._largest[:, max(now - 1, 0) : was]
+            below = below if now else np.pad(below, ((0, 0), (1, 0)))
+            largest = np.maximum(below, self._flipped[:, row : row + 1])
+        counts, changed = self._counts.copy(), slice(now, now + largest.shape[1])
+        counts[changed] = _counts(largest, statistics[order[changed]])
+        return float(self._of(order, counts, ps)[row])
 
-    def _of(self, statistics: Floats, ps: Floats) -> Floats:
-        weakest_first = np.argsort(statistics, kind="stable")
-        largest = np.maximum.accumulate(self._flipped[:, weakest_first], axis=1)
-        beyond = largest - statistics[weakest_first]
-        counts = ((beyond > _EQUAL).sum(axis=0) + (beyond > -_EQUAL).sum(axis=0)) / 2
-        shares = counts / len(largest)
+    def _of(self, weakest_first: Ints, counts: Floats, ps: Floats) -> Floats:
+        draws = len(self._flipped)
         # Draws cannot tell a tiny p from a tinier one, and Holm's bound can.
-        bound = np.minimum(np.array(holm(ps))[weakest_first], FEWEST_IN_TAIL / len(largest))
-        shares = np.where(counts < FEWEST_IN_TAIL, bound, shares)
+        bound = np.minimum(holm_array(ps)[weakest_first], FEWEST_IN_TAIL / draws)
+        shares = np.where(counts < FEWEST_IN_TAIL, bound, counts / draws)
         adjusted = np.empty(len(ps))
         adjusted[weakest_first] = np.maximum.accumulate(shares[::-1])[::-1]
         return np.maximum(adjusted, ps)
+
+
+def _counts(largest: Floats, statistics: Floats) -> Floats:
+    """By column, the draws that pass its statistic, with ties counted as half."""
+    beyond = largest - statistics
+    above, reaching = (np.count_nonzero(beyond > edge, axis=0) for edge in (_EQUAL, -_EQUAL))
+    return np.asarray((above + reaching) / 2, dtype=np.float64)
 
 
 def statistic(sums: Floats) -> float:

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from promptablate.analysis.caveats import find_caveats
 from promptablate.analysis.contrasts import Contrast
-from promptablate.analysis.intervals import gain_interval
+from promptablate.analysis.intervals import excludes_zero, gain_interval
 from promptablate.analysis.looks import share_of_alpha
 from promptablate.analysis.power import Spread
 from promptablate.analysis.rare_failures import cancelling_rate
-from promptablate.analysis.significance import holm, sign_flip_p
+from promptablate.analysis.significance import holm_array, sign_flip_p
 from promptablate.analysis.step_down import StepDown
 from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
 from promptablate.core.design import Design
@@ -53,31 +54,34 @@ def estimate_table(
     steps_down = design.test == "mid-p" and len(ps) > 1 and not beside
     family = StepDown([c.unit_sums() for c in contrasts.values()], ps) if steps_down else None
 
-    def weigh(row: int, contrast: Contrast, differences: Floats) -> Evidence:
+    adjusted_ps = family.every_adjusted if family else holm_array(ps)
+
+    def allowed(p: float) -> float:
+        return min(1.0, float(p) / share_of_alpha(design.confirmation))
+
+    def verdict_of(row: int, contrast: Contrast, differences: Floats) -> Verdict:
+        """It works out only as much as the verdict turns on."""
         units = contrast.units(differences)
-        if not len(units):
-            return Evidence(units)
+        if len(units) < FEWEST_UNITS:
+            return "unclear"
         table = ps.copy()
         table[row] = p = sign_flip_p(units.sums, design.test)
+        if allowed(p) < design.alpha:
+            p = family.adjusted(row, units.sums, p) if family else holm_array(table)[row]
+        if allowed(p) < design.alpha and excludes_zero(units, design.alpha, contrast.reach):
+            return "better" if units.mean > 0 else "worse"
+        if abs(units.mean) >= design.margin:
+            return "unclear"
         low, high = gain_interval(units, design.alpha, contrast.reach)
-        adjusted = family.adjusted(row, units.sums, p) if family else holm(table)[row]
-        return Evidence(
-            units,
-            units.mean,
-            low,
-            high,
-            p,
-            min(1.0, adjusted / share_of_alpha(design.confirmation)),
-        )
+        return Evidence(units, units.mean, low, high).verdict(design)
 
     def estimate_row(row: int, contrast: Contrast) -> Estimate:
-        return estimate(
-            contrast,
-            weigh(row, contrast, contrast.differences()),
-            lambda supposed: weigh(row, contrast, supposed).verdict(design),
-            design,
-            len(ps),
-        )
+        evidence = Evidence(units := contrast.units())
+        if len(units):
+            low, high = gain_interval(units, design.alpha, contrast.reach)
+            p, adjusted = float(ps[row]), allowed(adjusted_ps[row])
+            evidence = Evidence(units, units.mean, low, high, p, adjusted)
+        return estimate(contrast, evidence, partial(verdict_of, row, contrast), design, len(ps))
 
     return {key: estimate_row(row, contrasts[key]) for row, key in enumerate(contrasts)}
 

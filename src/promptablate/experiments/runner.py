@@ -1,6 +1,7 @@
 """Schedules every trial. Each model has its own threads, so a slow one holds up no other."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -16,6 +17,8 @@ from promptablate.experiments.schedule import Job, Schedule
 from promptablate.experiments.trial import Examiner
 from promptablate.models.model import Model
 from promptablate.models.supply import Supply
+
+LOOK_SECONDS = 0.02
 
 
 class Runner:
@@ -76,8 +79,18 @@ class Runner:
         # A few more than the slots, so that a request is ready whenever a slot comes free.
         endpoints = {cell.asked.endpoint for cell in cells}
         count = sum(self.board.slots[endpoint].most for endpoint in endpoints) * 5 // 4 + 1
-        for thread in self._start([worker] * count):
+        (first,) = self._start([worker])
+        self._wait_while_busy(first)
+        for thread in (first, *self._start([worker] * (count - 1) * first.is_alive())):
             thread.join()
+
+    def _wait_while_busy(self, thread: threading.Thread) -> None:
+        """Until something is waited for, more threads would only take turns, which is slower."""
+        while thread.is_alive() and not self.board.callers:
+            used = time.process_time()
+            thread.join(LOOK_SECONDS)
+            if time.process_time() - used < LOOK_SECONDS / 10:
+                return
 
     def _start(self, work: Sequence[Callable[[], None]]) -> list[threading.Thread]:
         def guarded(function: Callable[[], None]) -> None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from promptablate.core.metrics import BY_READER, FLIPPED, MACRO_F1, SCORE, WHY
 from promptablate.core.question import Item
@@ -13,6 +13,7 @@ from promptablate.core.trials import Trial
 from promptablate.core.wordings import WORDING
 from promptablate.experiments.asking import Asking
 from promptablate.experiments.cell import Cell
+from promptablate.experiments.known_grades import remembering
 from promptablate.experiments.ledger import Ledger
 from promptablate.experiments.prefixes import SharedPrefixes
 from promptablate.models.engine import Engine, Send
@@ -26,6 +27,7 @@ from promptablate.store.transcripts import Transcripts
 class Examiner:
     def __init__(self, transcripts: Transcripts, on_new: Callable[[Trial], object] = id) -> None:
         self._on_new = on_new
+        self._graders = cache(lambda metric: remembering(metric.grader, transcripts))
         self.transcripts, self.ledger, self.began = transcripts, Ledger(), time.time()
         # A pairwise judge must be shown the very transcript that the baseline's trial has.
         self._locks: dict[object, threading.Lock] = {}
@@ -116,7 +118,7 @@ class Examiner:
     ) -> Scorer:
         judge, count = metric.judge, max(metric.calls_each, 1)
         judges = [Engine(judge, send, repeat) for _ in range(count)] if judge else []
-        return Scorer(metric.grader, item, judges, self.began, metric.spec.guard, rival)
+        return Scorer(self._graders(metric), item, judges, self.began, metric.spec.guard, rival)
 
     def _transcript(
         self, cell: Cell, item: Item, repeat: int, send: Send, prefixes: SharedPrefixes | None

@@ -49,6 +49,8 @@ class Grader:
     pair: PairJudge | None = None
     # The keys' fields, where they are JSON.
     skeleton: str = ""
+    # The name of the built-in rule, where `grade` is that and so rests on nothing else.
+    rule: str = ""
 
     @property
     def shows_images(self) -> bool:
@@ -121,7 +123,7 @@ def by_rule(name: str) -> Grader:
             grades, key=lambda one: (one.score or 0, one.score is None, one.read is not None)
         )
 
-    return Grader(name, by_best_key, GRADERS[name][0])
+    return Grader(name, by_best_key, GRADERS[name][0], rule=name)
 
 
 def with_reader(grader: Grader, place: str) -> Grader:

@@ -2,11 +2,12 @@
 
 import json
 import threading
+from contextlib import suppress
 from sqlite3 import Connection
+from typing import Any
 
 from promptablate.core.transcript import Transcript
 from promptablate.store.code_version import code_version
-from promptablate.store.packing import Garbled
 from promptablate.store.replies import Store
 
 # A kill loses those not yet committed, which costs only the time to make them again.
@@ -19,24 +20,18 @@ class Transcripts:
         self._waiting: list[tuple[str, str]] = []
         self._lock = threading.Lock()
         self._version = code_version()
-        # Known beforehand, so that a new trial does not queue for the database to find nothing.
-        ours = "SELECT key FROM transcripts WHERE key GLOB ?"
-        self._keys = store.run(
-            lambda db: {key for (key,) in db.execute(ours, [f"{self._version}*"])}
+        # Read at once, so that no trial queues for the database. A long one is read in its turn.
+        ours = (
+            "SELECT key, CASE WHEN length(transcript) < 300 THEN transcript END "
+            "FROM transcripts WHERE key GLOB ?"
         )
+        self._rows: dict[str, str | None] = store.run(
+            lambda db: dict(db.execute(ours, [f"{self._version}*"]))
+        )
+        self._is_first = not self._rows
 
     def get(self, key: str) -> Transcript | None:
-        if (key := self._version + key) not in self._keys:
-            return None
-
-        def read(db: Connection) -> tuple[str | int | None, list[str], int] | None:
-            row = db.execute("SELECT transcript FROM transcripts WHERE key = ?", (key,)).fetchone()
-            try:
-                return tuple(json.loads(row[0])) if row else None
-            except (ValueError, TypeError) as error:
-                raise Garbled("a transcript cannot be read") from error
-
-        if not (found := self.store.run(read)):
+        if not (found := self.row(key)):
             return None
         output, keys, earlier = found
         calls = tuple((call, reply) for call in keys if (reply := self.store.reply(call)))
@@ -50,9 +45,23 @@ class Transcripts:
         # An output is mostly a reply, and is then stored as that reply's place.
         places = {reply.text: at for at, (_, reply) in enumerate(transcript.calls)}
         output = places.get(text, text) if (text := transcript.output) else text
-        packed = [output, [call for call, _ in transcript.calls], transcript.earlier]
+        self.put_row(key, [output, [call for call, _ in transcript.calls], transcript.earlier])
+
+    def row(self, key: str) -> list[Any] | None:
+        """Anything that was worked out from replies, and can be again if it cannot be read."""
+        if (key := self._version + key) not in self._rows:
+            return None
+        one = "SELECT transcript FROM transcripts WHERE key = ?"
+        with suppress(ValueError, TypeError):
+            text = (
+                self._rows[key] or self.store.run(lambda db: db.execute(one, [key]).fetchone())[0]
+            )
+            return list(json.loads(text))
+        return None
+
+    def put_row(self, key: str, row: list[Any]) -> None:
         with self._lock:
-            self._waiting.append((self._version + key, json.dumps(packed, separators=(",", ":"))))
+            self._waiting.append((self._version + key, json.dumps(row, separators=(",", ":"))))
         if len(self._waiting) >= COMMITTED_TOGETHER:
             self.commit()
 
@@ -63,9 +72,10 @@ class Transcripts:
             return
 
         def write(db: Connection) -> None:
-            if not self._keys:  # Those of another version will not be read again.
+            if self._is_first:  # Those of another version will not be read again.
                 db.execute("DELETE FROM transcripts WHERE key NOT GLOB ?", [f"{self._version}*"])
             db.executemany("REPLACE INTO transcripts VALUES (?, ?)", rows)
 
         self.store.run(write)
-        self._keys.update(key for key, _ in rows)
+        self._is_first = False
+        self._rows |= dict.fromkeys(key for key, _ in rows)

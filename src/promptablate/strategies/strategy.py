@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import dspy
 from dspy.utils.exceptions import AdapterParseError
 
 from promptablate.core.call import Message
 from promptablate.core.question import Question
 from promptablate.core.tools import Tool, calls_in, with_calls
+from promptablate.core.transcript import written
 from promptablate.files.rows import column_key
 from promptablate.models.engine import Engine, Send
 from promptablate.models.model import Model
@@ -136,7 +138,17 @@ class Strategy:
         is_lost = output is None or (question.form == "tool-call" and not calls_in(output))
         return with_calls(output or "", calls) if calls and is_lost else output
 
+    def _plain_messages(self, question: Question) -> tuple[Message, ...]:
+        """Those that DSPy would only pass on, which takes it as long as the call takes the SDK."""
+        prompt = self.prompted
+        if not prompt or prompt.ask.predict.config or dspy.settings.callbacks or self.source:
+            return ()
+        messages = () if question.beyond_text else prompt.messages(question)
+        return messages if all(message.content for message in messages) else ()
+
     def _run(self, question: Question, engine: Engine) -> str:
+        if messages := self._plain_messages(question):
+            return written(engine.ask(*messages))
         if (inputs := self.inputs) is None:
             return engine.run(lambda: reply_text(self.module(question)), self.source)
         typed, left = typed_inputs(inputs.beyond_text, self.module, question, self.source)

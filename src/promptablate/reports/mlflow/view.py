@@ -5,13 +5,13 @@ import json
 import os
 import pickle
 import queue
-import subprocess
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, TYPE_CHECKING
 
 from promptablate.files.mlflow_setup import QUIET, without_credentials
@@ -63,12 +63,12 @@ class MlflowView:
                 return
             child = None
             try:
-                child = subprocess.Popen(
+                child = Popen(
                     [sys.executable, "-P", "-c", CHILD, self._workspace, *filter(None, sys.path)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
+                    stdin=PIPE,
+                    stdout=PIPE,
                     # MLflow's own logs quote the tracking URI, password and all.
-                    stderr=subprocess.DEVNULL,
+                    stderr=DEVNULL,
                     env=os.environ | QUIET,
                     start_new_session=True,
                 )
@@ -181,7 +181,7 @@ def _read(pipe: IO[bytes], inbox: "queue.SimpleQueue[str | None]") -> None:
     inbox.put(None)
 
 
-def _end(child: "subprocess.Popen[bytes] | None", outbox: Outbox) -> None:
+def _end(child: "Popen[bytes] | None", outbox: Outbox) -> None:
     outbox.put(None)
     if child:
         child.kill()

@@ -26,6 +26,8 @@ _EMPTY_LINES = re.compile(r" ?\n(?: ?\n)+")
 
 def without_thinking(reply: str) -> str:
     """A block that never closes runs to the end; one that never opened began at the start."""
+    if not any(sign in reply for sign in ("<", "[", "assistantfinal", "analysis")):
+        return reply
     if len(channels := _FINAL_CHANNEL.split(reply)) > 1:
         reply = re.sub(r"<\|(?:return|end)\|>\s*$", "", channels[-1])
     elif _ANALYSIS_CHANNEL.match(reply):
@@ -57,7 +59,7 @@ def visible(reply: str) -> str:
 
 def without_question_numbers(text: str) -> str:
     """A reply that echoes "1번 문제를 푸시오" does not answer 1."""
-    return _QUESTION_NUMBER.sub("", text)
+    return _QUESTION_NUMBER.sub("", text) if "번" in text or "uestion " in text else text
 
 
 def sentences(text: str) -> list[str]:

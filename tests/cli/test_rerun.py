@@ -1,0 +1,74 @@
+"""A rerun does only what changed, and notices all that did."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from lab import model_at, solve, sums
+from promptablate.scoring.graders import number
+
+WORKING = "First the hundreds are added, and then the rest. " * 6
+
+
+@pytest.fixture
+def again(lab, serve):
+    """Runs the study once. Each later run returns its JSON and the files that it rewrote."""
+    server = serve(lambda call: WORKING + solve(call))
+    strategies = ["plain", lab.write("t.txt", "{question}")]
+
+    def states():
+        files = [*lab.folder.glob("analysis/**/*.*"), *lab.folder.glob("ml*/**/*.*")]
+        files = [*files, *lab.folder.glob("mlflow.db")]
+        return {str(file.relative_to(lab.folder)): file.stat().st_mtime_ns for file in files}
+
+    def run(*flags, **keys):
+        file = lab.file(model_at(server), strategies=strategies, traces=True, **keys)
+        before, done = states(), lab.command("run", file, "--json", *flags)
+        assert done.returncode == 0 and "/#/experiments/1/" in done.stderr, done.stderr
+        return done.stdout, {name for name, at in states().items() if before.get(name) != at}
+
+    run.first, _ = run()
+    return run
+
+
+def test_the_same_study_writes_nothing_and_what_was_lost_or_edited_comes_back(lab, again):
+    assert again() == (again.first, set())
+    figure = lab.folder / "analysis/study/figures/gains.png"
+    figure.write_bytes(b"scribbled on")
+    assert again()[1] == {"analysis/study/figures/gains.png"} and b"PNG" in figure.read_bytes()
+    with closing(sqlite3.connect(lab.folder / "mlflow.db")) as db, db:
+        db.execute("UPDATE runs SET lifecycle_stage = 'deleted' WHERE name LIKE 'plain%'")
+    assert "mlflow.db" in again()[1]
+    shutil.rmtree(lab.folder / "mlruns")
+    assert sum(name.endswith("trials.json") for name in again()[1]) == 2
+    (lab.folder / ".promptablate/results/study.json").write_text("{")
+    assert again() == (again.first, set())
+
+
+def test_only_what_rests_on_a_change_is_written_again(again):
+    _, written = again(margin=0.5)
+    assert "analysis/study/figures/gains.png" in written
+    assert not {"analysis/study/figures/scores.png", "analysis/study/trials.csv"} & written
+    assert not any(name.endswith(("trials.json", "prompt.txt")) for name in written)
+    assert "analysis/study/report.md" in again("--lang", "ko", margin=0.5)[1]
+    assert "analysis/study/trials.csv" in again("--lang", "ko", "--hide-questions", margin=0.5)[1]
+    other_keys = [row | {"answer": "7"} for row in sums(6)]
+    assert json.loads(again(tasks=[{"questions": other_keys}])[0])["scores"][0]["score"] == 0
+
+
+def test_a_long_reply_is_read_once_for_each_key(lab, serve, monkeypatch):
+    entry, read, readings = model_at(serve(lambda c: WORKING + solve(c))), number.read_quantity, []
+    lab.run(entry)
+    monkeypatch.setattr(
+        number, "read_quantity", lambda *given: readings.append(given[1]) or read(*given)
+    )
+    assert list(lab.run(entry).trials.read) == [str(1000 + n) for n in range(6)]
+    assert not any(WORKING in reply for reply in readings)
+    assert (
+        lab.run(entry, tasks=[[row | {"answer": "1002"} for row in sums(6)]]).trials.score.sum()
+        == 1
+    )
+    assert sum(WORKING in reply for reply in readings) == 5
