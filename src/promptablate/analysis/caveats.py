@@ -29,8 +29,9 @@ def find_caveats(
 
         def read(cell: Tally, sign: int) -> Floats:
             extra = sum(cell.sums[outcome] for outcome in outcomes) if sign in right_for else 0
-            filled = cell.sums["missing"] if "missing" in outcomes else 0
-            return ratio(cell.sums["score"] + extra, cell.sums["scored"] + filled)
+            if "missing" not in outcomes:
+                return (cell.sums["score"] + extra) / cell.counted
+            return ratio(cell.sums["score"] + extra, cell.sums["scored"] + cell.sums["missing"])
 
         return verdict_of(contrast.differences(read)) != verdict
 

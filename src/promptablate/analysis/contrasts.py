@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations, product
 
 import numpy as np
@@ -32,11 +32,11 @@ class Contrast:
             blocks[block[0][0].questions].append(block)
         return blocks
 
-    @property
+    @cached_property
     def terms(self) -> list[tuple[Tally, int]]:
         return [term for block in self.blocks for term in block]
 
-    @property
+    @cached_property
     def reach(self) -> float:
         """The largest difference that a question could show."""
         return len(self.blocks[0]) / 2 * max(cell.reach for cell, _ in self.terms)
@@ -47,7 +47,10 @@ class Contrast:
             return self._of_scores
         totals, counts = [], []
         for blocks in self.by_task.values():
-            values = np.array([sum(sign * read(c, sign) for c, sign in block) for block in blocks])
+            signs = np.array([[sign for _, sign in block] for block in blocks])[:, :, None]
+            values = (signs * np.array([[read(*term) for term in b] for b in blocks])).sum(axis=1)
+            if len(self.blocks) == 1 and len(self._places[0]) == len(self._places[1]):
+                return without_rounding_error(values[0])
             known = ~np.isnan(values)
             totals.append(np.where(known, values, 0).sum(axis=0))
             counts.append(known.sum(axis=0))
@@ -67,7 +70,11 @@ class Contrast:
         return self.differences(lambda cell, own: cell.scores * (own == sign) * own)
 
     def units(self, differences: Floats | None = None) -> Units:
-        return Units.of(self.differences() if differences is None else differences, self._places[1])
+        return self._units if differences is None else Units.of(differences, self._places[1])
+
+    @cached_property
+    def _units(self) -> Units:
+        return self.units(self.differences())
 
     def unit_sums(self) -> tuple[Ints, Floats]:
         """The units that differ, by their numbers across the study, and their sums."""
@@ -95,15 +102,21 @@ class Contrast:
     @cached_property
     def _places(self) -> tuple[Ints, Ints]:
         """Where each task's questions stand among the distinct ones, and those ones' units."""
-        place, _ = pd.factorize(np.concatenate([task.number for task in self.by_task]))
-        unit = np.zeros(place.max() + 1, dtype=np.int64)
-        unit[place] = np.concatenate([task.unit for task in self.by_task])
-        return place, unit
+        return _places_in(tuple(self.by_task))
 
     def _by_question(self, by_task: Sequence[Floats]) -> Floats:
         values = np.concatenate(by_task)
         place, unit = self._places
         return values if len(unit) == len(place) else np.bincount(place, values).astype(np.float64)
+
+
+@lru_cache(maxsize=4)
+def _places_in(tasks: tuple[Questions, ...]) -> tuple[Ints, Ints]:
+    """Every pair of models has the same."""
+    place, _ = pd.factorize(np.concatenate([task.number for task in tasks]))
+    unit = np.zeros(place.max() + 1, dtype=np.int64)
+    unit[place] = np.concatenate([task.unit for task in tasks])
+    return place, unit
 
 
 def against_baseline(tallies: Tallies, design: Design) -> dict[tuple[str, str, str], Contrast]:

@@ -20,6 +20,7 @@ from promptablate.core.design import Test
 WANTED_POWER = 0.8
 # Past this many units the normal formula is within 1 % of the exact sum, which grows slow.
 _MOST_SUMMED = 200_000
+_BLOCK = 64
 
 
 def power(
@@ -41,14 +42,21 @@ def power(
     agreeing = units - differing
     log_ways = gammaln(units + 1) - gammaln(differing + 1) - gammaln(agreeing + 1)
     chance = np.exp(log_ways + xlogy(differing, disagreement) + xlog1py(agreeing, -disagreement))
-    losses = _most_losses(differing, alpha / comparisons, test)
+    blocks = range(differing.min(initial=units) // _BLOCK, differing.max(initial=0) // _BLOCK + 1)
+    limits = [_most_losses(block, alpha / comparisons, test) for block in blocks]
+    losses = np.concatenate([*limits, differing[:0]])[differing - blocks.start * _BLOCK]
     loss_rate = max(0.0, (1 - gain / disagreement) / 2)
     able = losses >= 0
     return min(1.0, float(chance[able] @ bdtr(losses[able], differing[able], loss_rate)))
 
 
-def _most_losses(differing: Ints, level: float, test: Test) -> Ints:
-    """The most losses among so many disagreements that leave p under the level; -1 for none."""
+@lru_cache(maxsize=1024)
+def _most_losses(block: int, level: float, test: Test) -> Ints:
+    """For a block of counts of disagreements, the most losses that leave p under the level.
+
+    It is -1 where none does.
+    """
+    differing = np.arange(block * _BLOCK, (block + 1) * _BLOCK).clip(1)
     guess = np.floor((differing - 1 + ndtri(level / 2) * np.sqrt(differing)) / 2)
     losses: Ints = np.maximum(guess - 1, -1).astype(np.int64)
 

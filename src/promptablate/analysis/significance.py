@@ -1,6 +1,7 @@
 """The sign-flip test, and Holm's correction."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
@@ -70,8 +71,7 @@ def _share_of_subsets(steps: Ints, limit: int) -> float:
     ways = np.zeros(limit + 1)
     ways[0] = 1
     reached = 1
-    sizes, counts = np.unique(steps[steps <= limit], return_counts=True)
-    for step, count in zip(sizes.tolist(), counts.tolist(), strict=True):
+    for step, count in sorted(Counter(steps[steps <= limit].tolist()).items()):
         if count > _FEW and limit <= _NEAR:
             # All the steps of one size at once.
             taken = np.zeros(min(count * step, limit) + 1)

@@ -50,6 +50,11 @@ class Tally:
         return ratio(self.sums["score"], self.sums["scored"])
 
     @cached_property
+    def counted(self) -> Floats:
+        """Each question's repeats that have a score, NaN where none has."""
+        return np.where(self.sums["scored"] > 0, self.sums["scored"], np.nan)
+
+    @cached_property
     def totals(self) -> Mapping[str, float]:
         return {name: float(values.sum()) for name, values in self.sums.items()}
 

@@ -39,13 +39,14 @@ class Units:
     def of(cls, values: Floats, unit: Ints | None = None) -> Self:
         """From a value per question, NaN where there is none, and each question's unit."""
         known = ~np.isnan(values)
-        if unit is None or not known.any():
-            return cls(values[known], np.ones(known.sum()))
+        values = values[known]
+        if unit is None or not len(values):
+            return cls(values, np.ones(len(values)))
         index = unit[known]
         index -= index.min()
         sizes = np.bincount(index).astype(np.float64)
-        sums = np.bincount(index, values[known]).astype(np.float64, copy=False)
-        return cls(without_rounding_error(sums[sizes > 0]), sizes[sizes > 0])
+        sums, held = np.bincount(index, values).astype(np.float64, copy=False), sizes > 0
+        return cls(without_rounding_error(sums[held]), sizes[held])
 
     def __len__(self) -> int:
         return len(self.sums)
@@ -67,7 +68,7 @@ class Units:
         total = float(self.sums.sum())
         return total / self.questions if abs(total) >= TIE else 0.0
 
-    @property
+    @cached_property
     def variance(self) -> float:
         """Of one unit of the mean size, per question. Over `len(self)`, it is the mean's."""
         residuals = (self.sums - self.mean * self.sizes) / self.mean_size

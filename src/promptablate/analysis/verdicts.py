@@ -9,7 +9,7 @@ import numpy as np
 
 from promptablate.analysis.caveats import find_caveats
 from promptablate.analysis.contrasts import Contrast
-from promptablate.analysis.intervals import excludes_zero, gain_interval
+from promptablate.analysis.intervals import excludes_zero, gain_interval, gain_intervals
 from promptablate.analysis.looks import share_of_alpha
 from promptablate.analysis.power import Spread
 from promptablate.analysis.rare_failures import cancelling_rate
@@ -56,6 +56,9 @@ def estimate_table(
 
     adjusted_ps = family.every_adjusted if family else holm_array(ps)
 
+    shared = [(c.units(), c.reach) for c in contrasts.values() if len(c.units())]
+    intervals = iter(gain_intervals(shared, design.alpha))
+
     def allowed(p: float) -> float:
         return min(1.0, float(p) / share_of_alpha(design.confirmation))
 
@@ -78,7 +81,7 @@ def estimate_table(
     def estimate_row(row: int, contrast: Contrast) -> Estimate:
         evidence = Evidence(units := contrast.units())
         if len(units):
-            low, high = gain_interval(units, design.alpha, contrast.reach)
+            low, high = next(intervals)
             p, adjusted = float(ps[row]), allowed(adjusted_ps[row])
             evidence = Evidence(units, units.mean, low, high, p, adjusted)
         return estimate(contrast, evidence, partial(verdict_of, row, contrast), design, len(ps))

@@ -1,6 +1,5 @@
 """What `run` does, from the terminal or from Python: check, ask, analyse and report."""
 
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -45,8 +44,7 @@ def run_and_report(
             model.check_ready()
         with alone(grid, progress):
             view.open(_opening(grid))
-            meanwhile = partial(_load_libraries, len(grid.strategies) > 1)
-            study = _remembered(ask_grid(grid, progress, meanwhile, view.add), grid, progress)
+            study = _remembered(ask_grid(grid, progress, _load_libraries, view.add), grid, progress)
             study, analysis, folder = _report(study, grid.workspace, view, lang, hide_questions)
             for warning in view.finish(folder):
                 progress.say(f"Warning: {warning}")
@@ -105,7 +103,7 @@ def _opening(grid: "Grid") -> Opening:
     return Opening(grid.name, tasks, identities, grid.design.metrics, grid.spec.traces)
 
 
-def _load_libraries(compares: bool) -> None:
+def _load_libraries() -> None:
     """pandas, SciPy and matplotlib take over a second to load, which calls need not wait for."""
     for name in (
         "analysis.analyse",
@@ -116,5 +114,3 @@ def _load_libraries(compares: bool) -> None:
         "reports.mlflow.describe",
     ):
         import_module(f"promptablate.{name}")
-    if compares:  # SciPy would load it at the first interval of a gain.
-        import_module("scipy.optimize")
