@@ -14,8 +14,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from lab import model_at, number_in, solve, sums
 from loopback import Fail, Loopback, Say
+from samples import TOOL, data_url
 
-__all__ = ["Fail", "Loopback", "Say", "model_at", "number_in", "solve"]
+__all__ = ["TOOL", "Fail", "Loopback", "Say", "data_url", "model_at", "number_in", "solve"]
 
 ROOT = Path(__file__).parents[1]
 STRATEGIES = ["plain", "xml", "step-by-step", "few-shot"]

@@ -1,10 +1,10 @@
 """Time and memory of `promptablate run` at 10,000 and 100,000 trials, and the time of `--help`.
 
-    python benchmarks/scale.py [--traces]
+    python benchmarks/scale.py
 
-Each run is a whole process in an empty workspace, against a loopback server that answers at once.
-Memory is the peak sum over the run and its children. Exits with 1 if time grows more than 11
-times, memory reaches 1 GB, or `--help` takes over 0.3 s.
+Each run is a whole process in an empty workspace, with default settings, against a loopback server
+that answers at once with 2 KB. Memory is the peak sum over the run and its children. Exits with 1
+if time grows more than 11 times, memory reaches 1 GB, or `--help` takes over 0.3 s.
 """
 
 import subprocess
@@ -14,21 +14,19 @@ import time
 from pathlib import Path
 from statistics import median
 
-from harness import Loopback, model_at, number_in, peak_mb, solve, start_run, sums_task
-
-STRATEGIES = ["plain", "xml", "step-by-step", "few-shot"]
+from harness import STRATEGIES, Loopback, long_reply, model_at, peak_mb, start_run, sums_task
 
 
-def measure(trials: int, traces: bool) -> tuple[float, float]:
+def measure(trials: int) -> tuple[float, float]:
     def answer(call):
         server.calls.clear()
-        return solve(call) if (number_in(call) + len(call.prompt)) % 4 else "Answer: 0"
+        return long_reply(call)
 
     with Loopback(answer) as server, tempfile.TemporaryDirectory() as name:
         tasks = [sums_task(Path(name), trials // len(STRATEGIES))]
         keys = {"tasks": tasks, "models": [model_at(server)], "strategies": STRATEGIES}
         started = time.monotonic()
-        run = start_run(Path(name), **keys, traces=traces)
+        run = start_run(Path(name), **keys)
         own, total = peak_mb(run)
         seconds = time.monotonic() - started
     assert run.returncode == 0
@@ -47,6 +45,6 @@ def help_seconds() -> float:
 if __name__ == "__main__":
     helping = median(help_seconds() for _ in range(9))
     print(f"--help: {helping:.2f} s")
-    (small, _), (large, memory) = (measure(n, "--traces" in sys.argv) for n in (10_000, 100_000))
+    (small, _), (large, memory) = map(measure, (10_000, 100_000))
     print(f"time grew {large / small:.1f} times")
     sys.exit(helping > 0.3 or large > 11 * small or memory >= 1000)

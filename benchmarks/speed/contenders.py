@@ -105,7 +105,7 @@ CONTENDERS = {
         reply="Answer: 42",
     ),
     "promptablate-traces": Contender(
-        "promptablate, traces on",
+        "promptablate",
         "promptablate",
         partial(promptablate, traces=True),
         reply="Answer: 42",
