@@ -7,7 +7,7 @@ demo: .venv/.local
 	$(BIN)/promptablate run experiments/demo.yaml
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

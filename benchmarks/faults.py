@@ -3,9 +3,9 @@
     python benchmarks/faults.py
 
 One study, of images, tools, three metrics and an app, is run on a sound server, and again on one
-that fails 30 % of its calls (429, 500, resets, stalls and broken JSON, in equal shares). That run is
-killed with SIGKILL at 20 random moments: 16 among its calls, and 4 after them, while it writes its
-report and MLflow's runs.
+that fails 30 % of its calls (429, 500, resets, stalls and broken JSON, in equal shares). That run
+is killed with SIGKILL at 20 random moments: 16 among its calls, and 4 after them, while it writes
+its report and MLflow's runs.
 For every request the server looks in the store, to see whether the reply was already there.
 Exits with 1 if one was, or if the results differ.
 """

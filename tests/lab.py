@@ -66,9 +66,9 @@ class Lab:
         keys.setdefault("strategies", ["plain"])
         return self.write(f"experiments/{name}.yaml", yaml.safe_dump(keys, allow_unicode=True))
 
-    def start(self, *arguments, afresh=False, **options):
-        """`afresh` starts a new interpreter, and not a fork of one that has loaded everything."""
-        return (subprocess.Popen if afresh or options else Fork)(
+    def start(self, *arguments, **options):
+        """With `options`, such as a locale, it is a new interpreter and not a fork."""
+        return (subprocess.Popen if options else Fork)(
             [sys.executable, "-m", "promptablate", *arguments],
             cwd=self.folder,
             stdout=subprocess.PIPE,

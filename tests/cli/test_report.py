@@ -7,10 +7,13 @@ from dataclasses import replace
 import pytest
 
 import studies
+from lab import Lab
 from promptablate.store.studies import save_study
 
 
 def report(*arguments, cwd, **environment):
+    if not environment:
+        return Lab(cwd).command("report", *arguments)
     command = [sys.executable, "-c", "from promptablate.cli import main; main()", "report"]
     return subprocess.run(
         [*command, *arguments],

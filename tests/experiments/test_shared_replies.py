@@ -62,7 +62,7 @@ def test_a_group_in_one_task_holds_for_its_questions_in_another(lab, serve):
 def test_compare_counts_them_once_too(lab, serve):
     tasks = two_tasks(sums(27), renamed(sums(27)))
     study = lab.study(model_at(serve(xml_wins_four)), tasks=tasks, strategies=BOTH)
-    (lab.folder / "ours.csv").write_bytes(trials_csv(study))
+    (lab.folder / "ours.csv").write_bytes(b"".join(trials_csv(study)))
     others = study.trials.assign(question="Add up " + study.trials["answer"])
     others[["strategy", "id", "question", "score"]].to_csv(lab.folder / "no-tasks.csv")
     assert (

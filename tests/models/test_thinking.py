@@ -32,7 +32,7 @@ def thinker(call):
 def as_before():
     with (
         mock.patch("promptablate.models.model.thinks_by_default", return_value=False),
-        mock.patch("promptablate.store.transcripts._code_version", return_value="earlier"),
+        mock.patch("promptablate.store.transcripts.code_version", return_value="earlier"),
     ):
         yield
 

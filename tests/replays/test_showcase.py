@@ -15,5 +15,6 @@ def test_the_published_bbh_report_is_what_the_recorded_replies_give(shared):
     published = json.loads((SHOWCASE / "bbh-recorded/results.json").read_bytes())
     for table in ("pooled", "comparisons"):
         for row, as_published in zip(found[table], published[table], strict=True):
-            assert row == pytest.approx(as_published)
+            assert row.pop("caveats") == as_published.pop("caveats")
+            assert row == pytest.approx(as_published, abs=1e-8)
     assert (found["pooled"][0]["wins"], found["pooled"][0]["losses"]) == (464, 240)

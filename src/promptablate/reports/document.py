@@ -101,7 +101,7 @@ class Diff:
 
 @dataclass(frozen=True)
 class Picture:
-    # Its name among the `images` of `Questions`.
+    # Its name among the `images` of `QuestionList`.
     anchor: str = ""
     width: int = 0
     height: int = 0
@@ -110,7 +110,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Questions:
+class QuestionList:
     """Every question with its replies, which only the page can show."""
 
     # As JSON would hold it.
@@ -120,7 +120,7 @@ class Questions:
     note: str
 
 
-Block = Heading | Paragraph | Bullets | Table | Figure | Listing | Diff | Questions
+Block = Heading | Paragraph | Bullets | Table | Figure | Listing | Diff | QuestionList
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from promptablate.reports.document import (
     Heading,
     Listing,
     Paragraph,
-    Questions,
+    QuestionList,
     Table,
 )
 from promptablate.reports.phrasing import Phrasing
@@ -61,7 +61,7 @@ def _block(block: Block, say: Phrasing) -> str:
         case Diff():
             lines = (f"{line.sign}{line.before}{line.changed}{line.after}" for line in block.lines)
             return _folded(block.title, "\n".join(lines), "diff")
-        case Questions():
+        case QuestionList():
             return say("questions.in_page", page="[report.html](report.html#questions)")
 
 

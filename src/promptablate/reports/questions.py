@@ -12,7 +12,7 @@ from promptablate.core.study import ShownQuestion, ShownTurn
 from promptablate.core.tools import calls_in, without_calls
 from promptablate.core.wordings import WORDING
 from promptablate.reports.answers import as_labelled
-from promptablate.reports.document import Questions
+from promptablate.reports.document import QuestionList
 from promptablate.reports.phrasing import sentences
 from promptablate.reports.pictures import Pictures
 from promptablate.reports.subject import Subject, cell_key
@@ -33,7 +33,7 @@ _MOST_CALLS = 10
 _QUESTION = ["task", "id"]
 
 
-def questions(subject: Subject) -> Questions:
+def questions(subject: Subject) -> QuestionList:
     say, design = subject.say, subject.study.design
     doubted = set(suspects(subject)[_QUESTION].itertuples(index=False, name=None))
     every = counted_trials(subject)
@@ -59,7 +59,7 @@ def questions(subject: Subject) -> Questions:
         say("questions.some", shown=len(shown), n=total) * (len(shown) < total),
         say("questions.shortened", n=writer.longest) * writer.has_clipped,
     )
-    return Questions(data, writer.pictures.kept, note)
+    return QuestionList(data, writer.pictures.kept, note)
 
 
 def counted_trials(subject: Subject) -> pd.DataFrame:

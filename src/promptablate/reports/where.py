@@ -14,7 +14,7 @@ Measured = tuple[str, float]
 
 
 @dataclass(frozen=True)
-class Spread:
+class Whereabouts:
     row: Estimate
     # What is said of the places that have a verdict, and of the others.
     settled: str
@@ -29,7 +29,7 @@ class Spread:
         return sentences(self.settled, self.unsettled)
 
 
-def foremost(subject: Subject) -> list[Spread]:
+def foremost(subject: Subject) -> list[Whereabouts]:
     """Those that the first paragraph tells. Of many that could all be noise, only the first."""
     spreads = _spreads(subject)
     telling = [one for one in spreads if one.conflicts or one.is_mixed or len(spreads) == 1]
@@ -38,13 +38,13 @@ def foremost(subject: Subject) -> list[Spread]:
     return _warned_once(subject, telling[:_MOST_FOREMOST])
 
 
-def others(subject: Subject) -> list[Spread]:
+def others(subject: Subject) -> list[Whereabouts]:
     told = {spread.row for spread in foremost(subject)}
     rest = [one for one in _spreads(subject) if one.row not in told]
     return _warned_once(subject, [one for one in rest if one.settled or one.is_mixed])
 
 
-def _warned_once(subject: Subject, spreads: list[Spread]) -> list[Spread]:
+def _warned_once(subject: Subject, spreads: list[Whereabouts]) -> list[Whereabouts]:
     """Those with no verdict come last."""
     if not spreads or spreads[-1].settled:
         return spreads
@@ -60,13 +60,13 @@ def doubted(subject: Subject) -> list[Estimate]:
     return [cell for cell in cells if subject.caveats(cell) and cell.verdict != "unclear"]
 
 
-def _spreads(subject: Subject) -> list[Spread]:
+def _spreads(subject: Subject) -> list[Whereabouts]:
     rows = [row for row in subject.headline if subject.kind(row) != "interaction"]
     found = (_spread(subject, row) for row in ranked(rows) if not row.same_prompt)
     return sorted(filter(None, found), key=lambda one: (not one.conflicts, not one.settled))
 
 
-def _spread(subject: Subject, row: Estimate) -> Spread | None:
+def _spread(subject: Subject, row: Estimate) -> Whereabouts | None:
     say, name, cells = subject.say, subject.named([row]), subject.by_place(row)
     if len(subject.headline) == 1 and is_settled(row) and not subject.analysis.corrected:
         name = say(f"subject.this_{subject.kind(row)}")
@@ -84,7 +84,7 @@ def _spread(subject: Subject, row: Estimate) -> Spread | None:
     is_mixed = gains[0][1] > 0 > gains[-1][1]
     if not good and not bad:
         ends = {"low": listed(gains[-1:]), "high": listed(gains[:1])}
-        return Spread(row, "", say("where.unsettled", subject=name, **ends), False, is_mixed)
+        return Whereabouts(row, "", say("where.unsettled", subject=name, **ends), False, is_mixed)
     key = "both" if good and bad else "helps" if good else "hurts"
     lists = {side: listed(places) for side, places in (("good", good), ("bad", bad)) if places}
     conflicts = bool(good and bad) or (is_settled(row) and (row.verdict == "better") != bool(good))
@@ -93,7 +93,7 @@ def _spread(subject: Subject, row: Estimate) -> Spread | None:
     against = [one for one in gains if (one[1] < 0 if is_up else one[1] > 0)]
     against = [one for one in against[:: -1 if is_up else 1] if one not in good + bad]
     rest = say(f"where.{'lower' if is_up else 'higher'}", places=listed(against)) if against else ""
-    return Spread(row, say(f"where.{key}", subject=name, **lists), rest, conflicts, is_mixed)
+    return Whereabouts(row, say(f"where.{key}", subject=name, **lists), rest, conflicts, is_mixed)
 
 
 def _factor_gains(subject: Subject, row: Estimate) -> Iterator[Measured]:

@@ -4,11 +4,13 @@ import hashlib
 import json
 import re
 from functools import cache
+from itertools import tee
 
 import pytest
 
 from promptablate.core.errors import InputError
 from promptablate.experiments.loading import load_tasks
+from promptablate.tasks.papers import pages
 from promptablate.tasks.papers.crops import DPI
 from promptablate.tasks.papers.csat import read_paper
 from promptablate.tasks.papers.files import write_questions
@@ -27,6 +29,21 @@ HASHES = {
     "2026/english": "6ff89dcaddea5d5f",
     "2026/korean": "40d3c032c8a5d196",
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_page_parsed_once():
+    """pdfplumber takes half a second a page."""
+    parsing = {}
+
+    def read_pages(path):
+        parsing[path], own = tee(parsing.get(path) or pages.read_pages(path))
+        return own
+
+    with pytest.MonkeyPatch.context() as patch:
+        for reader in ("booklet", "key"):
+            patch.setattr(f"promptablate.tasks.papers.{reader}.read_pages", read_pages)
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from typing import get_args
 from jinja2 import Environment, StrictUndefined, Template
 
 from promptablate.core.trials import Outcome
-from promptablate.reports.document import Document, Questions
+from promptablate.reports.document import Document, QuestionList
 from promptablate.reports.markdown import markdown_table
 from promptablate.reports.phrasing import Phrasing
 from promptablate.reports.text import printable
@@ -19,7 +19,7 @@ _DATA = "<data/>"
 
 def page(document: Document, drawn: Mapping[str, bytes], say: Phrasing) -> str:
     """`drawn` holds each figure's SVG."""
-    data = next((_data(b, say) for b in document.blocks if isinstance(b, Questions)), "")
+    data = next((_data(b, say) for b in document.blocks if isinstance(b, QuestionList)), "")
     script = _source("tools.js") + _source("questions.js") * bool(data)
     rendered = _template().render(
         document=document,
@@ -35,7 +35,7 @@ def page(document: Document, drawn: Mapping[str, bytes], say: Phrasing) -> str:
     return before + data + after
 
 
-def _data(questions: Questions, say: Phrasing) -> str:
+def _data(questions: QuestionList, say: Phrasing) -> str:
     """JSON in which no text can end the element that holds it."""
     columns = ("task", "model", "strategy", "category", "metric", "outcome")
     data = {
