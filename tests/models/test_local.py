@@ -18,7 +18,7 @@ from promptablate.models.providers.local import LocalModel
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from promptablate.models.inference import batcher, internals, side_by_side  # noqa: E402
+from promptablate.models.inference import batcher, internals  # noqa: E402
 from promptablate.models.inference.chat import Chat  # noqa: E402
 from promptablate.models.inference.generation import Generation  # noqa: E402
 
@@ -114,16 +114,11 @@ def test_other_architectures_equal_transformers_own(
     # Small enough that prompts are read in parts, and that calls wait for a place.
     monkeypatch.setattr(batcher, "PASS_TOKENS", 20)
     monkeypatch.setattr(batcher, "MOST_CALLS", 3)
-    # The short prompts go side by side, as on a GPU, in a block that must grow for the second.
-    monkeypatch.setattr(batcher, "SIDE_BY_SIDE", ("cpu", "cuda"))
-    monkeypatch.setattr(side_by_side, "LONGEST", 64)
-    monkeypatch.setattr(side_by_side, "_ROUNDED_TO", 1)
-    asked = list(zip(PROMPTS, (10, 14, 10, 10, 8), strict=True))
     model = random_model(tokenizer, kind, **config)
     provider = LocalClient(save(tmp_path, model, tokenizer))
-    replies = complete(provider, *(ask(text, max_tokens=n) for text, n in asked))
+    replies = complete(provider, *(ask(text, max_tokens=10) for text in PROMPTS))
     asyncio.run(provider.close())
-    assert [r.text for r in replies] == [generate(model, tokenizer, t, n)[0] for t, n in asked]
+    assert [r.text for r in replies] == [generate(model, tokenizer, t, 10)[0] for t in PROMPTS]
     assert bool(replies[3].usage.cache_read_tokens) == batched
 
 

@@ -14,7 +14,6 @@ from promptablate.models.inference.generation import Generation, fail
 from promptablate.models.inference.internals import pack_weights
 from promptablate.models.inference.load import load
 from promptablate.models.inference.packed import PackedModel, Past, Piece, pack_model
-from promptablate.models.inference.side_by_side import SideBySide
 from promptablate.models.inference.whole_calls import WholeCalls
 
 MOST_CALLS = 64
@@ -23,8 +22,6 @@ KEPT_PROMPTS = 16
 PASS_TOKENS = 512
 GPU_PASS_TOKENS = 4096
 CPU_CACHE_BYTES = 3 << 30
-# The devices on which replies attend together. A CPU has no memory to spare for the padding.
-SIDE_BY_SIDE = ("cuda",)
 
 
 class Batcher:
@@ -96,16 +93,11 @@ class _Batched:
         on_cuda = device.type == "cuda"
         budget = torch.cuda.mem_get_info()[0] // 2 if on_cuda else CPU_CACHE_BYTES
         self._most_tokens = budget // model.token_bytes
-        # The block takes at most half as much memory again.
-        self._longest_in_block = (
-            self._most_tokens // MOST_CALLS // 2 * (device.type in SIDE_BY_SIDE)
-        )
         self._pass_tokens = GPU_PASS_TOKENS if on_cuda else PASS_TOKENS
         self.reset()
 
     def reset(self) -> None:
         self.running: dict[Generation, Past] = {}
-        self._block = SideBySide(MOST_CALLS, self._longest_in_block)
         # Calls that have ended, oldest first, kept for the prefixes that they may share.
         self._ended: deque[tuple[list[int], Past]] = deque(maxlen=KEPT_PROMPTS)
 
@@ -121,7 +113,7 @@ class _Batched:
             room -= self._plan(call, room, pieces)
         if not pieces:
             return
-        logits = self._model.advance(list(pieces.values()), self._block)
+        logits = self._model.advance(list(pieces.values()))
         likeliest = logits.max(-1).indices.tolist()
         for row, (call, piece) in enumerate(pieces.items()):
             if piece.past.length >= len(call.prompt):
@@ -135,7 +127,7 @@ class _Batched:
         past = self.running[call]
         tokens = call.tokens[-1:] or call.prompt[past.length : past.length + max(room, 1)]
         past.length += len(tokens)
-        pieces[call] = Piece(past, tokens, bool(call.tokens))
+        pieces[call] = Piece(past, tokens)
         return len(tokens)
 
     def _make_room(self, call: Generation) -> bool:

@@ -1,12 +1,11 @@
 """One pass of a model over many sequences, with no padding.
 
 The new tokens of all sequences are laid end to end, so that the weights are read once for all.
-Only attention, which this file supplies to the model, tells the sequences apart.
+Only attention, which this file supplies to the model, treats them one sequence at a time.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import Any
 
 import torch
@@ -15,7 +14,6 @@ from transformers import AttentionInterface
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from promptablate.models.inference.internals import attentions_of
-from promptablate.models.inference.side_by_side import SideBySide
 
 ATTENTION = "promptablate"
 
@@ -58,8 +56,6 @@ class Piece:
 
     past: Past
     tokens: list[int]
-    # It is one token of a reply, so no other sequence will begin with it.
-    is_reply: bool = False
 
 
 class PackedModel:
@@ -70,27 +66,20 @@ class PackedModel:
             tensor[0, :, 0].nbytes for layer in layers for tensor in (layer.keys, layer.values)
         )
 
-    def advance(self, pieces: Sequence[Piece], block: SideBySide | None = None) -> torch.Tensor:
-        """The logits of what follows each piece. Replies are kept in the `block`, if they fit."""
-        device, given = self._model.device, pieces
-        together = [p for p in given if block and p.is_reply and block.takes(p.past)]
-        apart = [piece for piece in given if all(piece is not other for other in together)]
-        if block:
-            block.begin_pass([piece.past for piece in together], device)
-        pieces = [*together, *apart]
+    def advance(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        """The logits of what follows each piece."""
+        device = self._model.device
         counts = [len(piece.tokens) for piece in pieces]
         tokens = [token for piece in pieces for token in piece.tokens]
         positions = [
             at for p in pieces for at in range(p.past.length - len(p.tokens), p.past.length)
         ]
-        ends = dict(zip((piece.past for piece in pieces), accumulate(counts), strict=True))
-        sizes = [len(together), *counts[len(together) :]]
         output = self._model(
             input_ids=torch.tensor([tokens], device=device),
             position_ids=torch.tensor([positions], device=device),
-            logits_to_keep=torch.tensor([ends[piece.past] - 1 for piece in given], device=device),
+            logits_to_keep=torch.tensor(counts, device=device).cumsum(0) - 1,
             use_cache=False,
-            packed=_Pass(block, [piece.past for piece in apart], sizes, self._windows),
+            packed=_Pass([piece.past for piece in pieces], counts, self._windows),
         )
         for piece in pieces:
             piece.past.source = None
@@ -133,9 +122,7 @@ def pack_model(model: Any) -> PackedModel | None:
 
 @dataclass(frozen=True)
 class _Pass:
-    block: SideBySide | None
     pasts: Sequence[Past]
-    # The tokens of those in the block, and then of each of the others.
     counts: list[int]
     # By layer, how many tokens back its attention sees, if not all.
     windows: Sequence[int | None]
@@ -157,10 +144,7 @@ def _attention(
     layer, heads, key_heads = module.layer_idx, query.shape[1], key.shape[1]
     window, outputs = packed.windows[layer], []
     split = (tensor.split_with_sizes(packed.counts, 2) for tensor in (query, key, value))
-    together, *apart = zip(*split, strict=True)
-    if packed.block and packed.counts[0]:
-        outputs.append(packed.block.attend(layer, together, window, scaling))
-    for past, (queries, new_keys, new_values) in zip(packed.pasts, apart, strict=True):
+    for past, queries, new_keys, new_values in zip(packed.pasts, *split, strict=True):
         keys, values = past.extend(layer, new_keys, new_values)
         count = queries.shape[2]
         if window:
