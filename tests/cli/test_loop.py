@@ -74,7 +74,10 @@ def test_the_whole_loop_pays_for_no_reply_twice(lab, serve, git, command, tmp_pa
     tried = {number_in(call) for call in server.calls}
     assert row["n"] == len(tried) < 100
 
+    saved = lab.folder / ".promptablate/studies/support.json"
+    aside = saved.rename(lab.folder / "aside.json")
     versions = command("history", "support", "--json")["versions"]
+    aside.rename(saved)
     assert [v["strategy"] for v in versions] == ["shipped", "draft", "draft", "draft"]
     assert max(versions, key=lambda v: v["score"])["version"] == 3 and versions[0]["commit"]
     shown = command("history", file, "--diff", "2", "3")

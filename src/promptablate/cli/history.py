@@ -1,6 +1,7 @@
 """`promptablate history`: every version of each strategy that has run."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,7 +45,7 @@ def command(
     elif restore is not None:
         shown, lines = _restore(restore, workspace, name)
     else:
-        shown, lines = _list(history, load_study(workspace, name).design.scale)
+        shown, lines = _list(history, _scale(workspace, name))
     from promptablate.reports.text import printable
 
     typer.echo(
@@ -58,6 +59,15 @@ def _numbered(history: "History", number: int) -> "Version":
             f"There is no version {number}. They run from 1 to {len(history.versions)}."
         )
     return history.versions[number - 1]
+
+
+def _scale(workspace: "Path", name: str) -> tuple[float, float] | None:
+    """A history outlives its saved study, and then shows ratings as percentages."""
+    from promptablate.store.studies import load_study
+
+    with suppress(InputError):
+        return load_study(workspace, name).design.scale
+    return None
 
 
 def _list(history: "History", scale: tuple[float, float] | None) -> tuple[object, list[str]]:
