@@ -81,6 +81,17 @@ def test_the_description_leads_to_readable_verdicts_that_can_be_compared(page):
     see(page, "plain · tiny · sums")
 
 
+def test_a_korean_study_leads_to_its_verdicts_and_findings_on_a_phone(page, workspace):
+    go(page, "/#/experiments/2/evaluation-runs", 360)
+    view = page.get_by_role("link", name="모든 실행의 판정 보기").first.get_attribute("href")
+    go(page, f"/{view}")
+    page.get_by_role("gridcell", name="+75.0 (+28.3 ~ +89.1)", exact=True).wait_for()
+    client = MlflowClient(f"sqlite:///{workspace}/mlflow.db")
+    [run] = client.search_runs(["2"], "params.strategy = 'few-shot'")
+    go(page, f"/#/experiments/2/runs/{run.info.run_id}", 360)
+    see(page, "75.0%p 높")
+
+
 def test_the_replies_of_runs_stand_side_by_side_with_their_grades(page, runs):
     pair = f"selectedRunUuid={runs['few-shot']}&compareToRunUuid={runs['plain']}"
     go(page, f"/#/experiments/1/evaluation-runs?{pair}", 1900)
