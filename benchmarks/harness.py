@@ -1,5 +1,6 @@
 """What the benchmarks of `run` share: the tests' loopback server, a workspace, and memory use."""
 
+import compileall
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import sys
 import time
 import zlib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -35,11 +37,18 @@ def sums_task(folder: Path, count: int) -> str:
     return "sums.jsonl"
 
 
+@cache
+def installed(checkout: Path) -> str:
+    """Its `src`, compiled as an installer would leave it."""
+    compileall.compile_dir(checkout / "src", quiet=1)
+    return str(checkout / "src")
+
+
 def start_run(folder: Path, source: Path = ROOT, **keys: object) -> subprocess.Popen[bytes]:
     """`promptablate run` from a checkout. Its report goes to `folder`/analysis/study."""
     (folder / "study.yaml").write_text(json.dumps(keys))
     command = [sys.executable, "-m", "promptablate", "run", str(folder / "study.yaml")]
-    environment = os.environ | {"PYTHONPATH": str(source / "src")}
+    environment = os.environ | {"PYTHONPATH": installed(source)}
     return subprocess.Popen(
         command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )

@@ -3,8 +3,9 @@
     python benchmarks/scale.py
 
 Each run is a whole process in an empty workspace, with default settings, against a loopback server
-that answers at once with 2 KB. Memory is the peak sum over the run and its children. Exits with 1
-if time grows more than 11 times, memory reaches 1 GB, or `--help` takes over 0.3 s.
+that answers at once with 2 KB. The sizes take turns, three times. Memory is the peak sum over the
+run and its children. Exits with 1 if the median time grows more than 11 times, memory reaches 1 GB,
+or `--help` takes over 0.3 s.
 """
 
 import subprocess
@@ -45,6 +46,8 @@ def help_seconds() -> float:
 if __name__ == "__main__":
     helping = median(help_seconds() for _ in range(9))
     print(f"--help: {helping:.2f} s")
-    (small, _), (large, memory) = map(measure, (10_000, 100_000))
-    print(f"time grew {large / small:.1f} times")
-    sys.exit(helping > 0.3 or large > 11 * small or memory >= 1000)
+    pairs = [(measure(10_000), measure(100_000)) for _ in range(3)]
+    growth = median(large / small for (small, _), (large, _) in pairs)
+    memory = max(total for _, (_, total) in pairs)
+    print(f"time grew {growth:.1f} times")
+    sys.exit(helping > 0.3 or growth > 11 or memory >= 1000)

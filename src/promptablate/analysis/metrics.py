@@ -17,13 +17,11 @@ from promptablate.analysis.tallies import Tally
 from promptablate.analysis.units import FEWEST_UNITS, Units, without_rounding_error
 from promptablate.analysis.verdicts import Evidence, estimate_table
 from promptablate.core.design import Design
-from promptablate.core.metrics import EVEN, FLIPPED, MACRO_F1, SCORE, USAGE, MetricRecord
+from promptablate.core.metrics import EVEN, FLIPPED, MACRO_F1, SCORE, USAGE, MetricRecord, disagree
 from promptablate.core.results import Comparison, Estimate, MetricRow
 
 Fields = dict[str, Any]
 _UNTESTED: Fields = {"p": None, "p_adjusted": None, "verdict": None}
-# Accuracy and macro-F1 disagree if their gains have other signs, and are this far apart.
-_APART = 0.05
 
 
 def metric_rows(
@@ -87,11 +85,6 @@ def metric_rows(
         names: Fields = dict(zip(("task", "model", "strategy"), key, strict=True))
         names["baseline"] = primary.baseline
         yield from (MetricRow(metric=name, **fields | names) for name, fields in rows.items())
-
-
-def disagree(accuracy_gain: float | None, f1_gain: float | None) -> bool:
-    accuracy, f1 = accuracy_gain or 0, f1_gain or 0
-    return accuracy * f1 < 0 and abs(accuracy - f1) > _APART
 
 
 def _by_metric(contrast: Contrast, metric: MetricRecord) -> Contrast:

@@ -11,6 +11,8 @@ from promptablate.core.tools import json_text, with_calls
 
 def with_turns(messages: Sequence[Message], at: int, turns: Sequence[Message]) -> list[Message]:
     """The turns go before the message at `at`, but their system prompt joins the first one."""
+    if not turns and not (messages and _is_system(messages[0])):
+        return list(messages)
     system = list(takewhile(_is_system, turns))
     opening = list(takewhile(_is_system, messages))
     rest = [*messages[len(opening) : at], *turns[len(system) :], *messages[at:]]

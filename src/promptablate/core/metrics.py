@@ -46,3 +46,9 @@ class MetricRecord:
 
 def holds_text(column: str) -> bool:
     return column in (KEY_CLASS, READ_CLASS, WORDING) or column.startswith(WHY)
+
+
+def disagree(accuracy_gain: float | None, f1_gain: float | None) -> bool:
+    """Their signs differ, and they are more than five points apart."""
+    accuracy, f1 = accuracy_gain or 0, f1_gain or 0
+    return accuracy * f1 < 0 and abs(accuracy - f1) > 0.05

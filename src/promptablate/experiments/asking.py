@@ -72,7 +72,7 @@ class Asking:
         """Empty where the strategy must be replayed."""
         if (basis := self._strategy.basis(self._question)) is None:
             return ""
-        model = (self._model.identity, self._model.spec.settings)
+        model = (self._model.identity, self._model.sampling)
         try:
             return digest(json.dumps([model, basis, self._repeat], default=_plain))
         except (TypeError, ValueError):  # A module's setting is not plain data.

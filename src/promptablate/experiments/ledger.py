@@ -4,11 +4,14 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from promptablate.core.call import Reply
 from promptablate.core.study import Purpose, Spending
 from promptablate.models.model import Model
 from promptablate.models.prices import prices_of
+
+DAY_SECONDS = 86_400
 
 
 class Ledger:
@@ -36,7 +39,7 @@ class Ledger:
         return None if None in costs or not (costs or prices.known) else sum(filter(None, costs))
 
     def _add(self, purpose: Purpose, reply: Reply, cost: float | None) -> None:
-        self.days.add(time.strftime("%Y-%m-%d", time.gmtime(reply.received)))
+        self.days.add(_date(reply.received // DAY_SECONDS))
         before = self.spent.get(purpose, Spending())
         self.spent[purpose] = Spending(
             before.calls + 1,
@@ -44,3 +47,8 @@ class Ledger:
             round(before.cost + (cost or 0), 12),  # The same in any order of arrival.
             before.unpriced or cost is None,
         )
+
+
+@cache
+def _date(day: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(day * DAY_SECONDS))

@@ -126,9 +126,11 @@ class Examiner:
         if cell.failure:
             return Transcript(error=cell.failure)
 
+        def can_read(transcript: Transcript) -> bool:
+            return self._scorer(cell.primary, item, repeat, send).can_read(transcript)
+
         def ask() -> Transcript:
             shared = partial(prefixes.length, cell, item.question) if prefixes else lambda _: 0
-            can_read = self._scorer(cell.primary, item, repeat, send).can_read
             return Asking(cell.strategy, cell.model, item.question, repeat).transcript(
                 self.transcripts, send, cell.task.tries, can_read, shared
             )

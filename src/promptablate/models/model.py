@@ -113,9 +113,13 @@ class Model(ABC):
             return str(error)
         return None
 
+    @cached_property
+    def sampling(self) -> Mapping[str, Any]:
+        return self.spec.sampling
+
     def settings_with(self, *layers: Mapping[str, Any]) -> dict[str, Any]:
         """A request's settings: the model's, then each layer's in their place."""
-        settings = self.spec.sampling
+        settings = dict(self.sampling)
         for layer in layers:
             both = merged(settings.get("extra_body", {}), layer.get("extra_body"), wins=True)
             settings |= {**layer, "extra_body": both} if both else layer

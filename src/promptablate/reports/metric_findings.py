@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from promptablate.analysis.metrics import disagree
-from promptablate.core.metrics import MACRO_F1
+from promptablate.core.metrics import MACRO_F1, disagree
 from promptablate.core.results import MetricRow
 from promptablate.reports.document import Paragraph
 from promptablate.reports.metric_tables import metric_name

@@ -32,8 +32,11 @@ def misread(items: Sequence[Item], trials: Sequence[Trial]) -> HeldKeys | None:
     failed = [t for t in trials if t.outcome in ("wrong", "unparsed") and t.id in by_id]
     quotes = []
     for trial in sorted(failed, key=lambda one: (len(one.id), one.id, one.repeat)):
-        item, reply = by_id[trial.id], " ".join(visible(trial.reply).split())
-        own = spellings(item) if item.answer else []
+        item, shown = by_id[trial.id], visible(trial.reply)
+        own, lowered = spellings(item) if item.answer else [], shown.lower()
+        if not any(all(word in lowered for word in key.lower().split()) for key in own):
+            continue
+        reply = " ".join(shown.split())
         at = next((span for key in own if (span := _find(key, reply))), None)
         if not at or any(_find(other, reply) for other in labels.difference(own)):
             continue

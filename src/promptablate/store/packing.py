@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pydantic_core import from_json
+
 from promptablate.core.call import Call, Message, Reply, Request, Usage
 from promptablate.core.image import Image
 from promptablate.core.tools import Tool, ToolCall
@@ -74,10 +76,12 @@ def pack_reply(reply: Reply) -> str:
 
 def unpack_reply(packed: str) -> Reply:
     try:
-        fields = json.loads(packed)
+        fields = from_json(packed)
         fields["usage"] = Usage(**fields["usage"])
-        fields["tool_calls"] = tuple(ToolCall(**call) for call in fields.get("tool_calls", ()))
-        fields["files"] = tuple(map(tuple, fields.get("files", ())))
+        if "tool_calls" in fields:
+            fields["tool_calls"] = tuple(ToolCall(**call) for call in fields["tool_calls"])
+        if "files" in fields:
+            fields["files"] = tuple(map(tuple, fields["files"]))
         return Reply(**fields)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise Garbled("a reply cannot be read") from error

@@ -10,6 +10,7 @@ from typing import Any, get_type_hints
 
 import pandas as pd
 from pydantic import TypeAdapter
+from pydantic_core import PydanticSerializationError, to_json
 
 from promptablate.core.errors import InputError, did_you_mean
 from promptablate.core.identity import identity_of, telling
@@ -41,23 +42,28 @@ def study_hash(study: Study) -> str:
 
 
 def _pieces(study: Study, see: Callable[[bytes], object]) -> Iterator[bytes]:
-    for text in _json(study):
-        # Half of a surrogate pair comes out as its JSON escape.
-        see(piece := text.encode(errors="backslashreplace"))
+    for piece in _json(study):
+        see(piece)
         yield piece
 
 
-def _json(study: Study) -> Iterator[str]:
-    encode = json.JSONEncoder(default=_plain, ensure_ascii=False).encode
+def _json(study: Study) -> Iterator[bytes]:
     rest = {name: value for name, value in vars(study).items() if name != "trials"}
-    yield f'{{"format": {FORMAT}, "study": {encode(rest)[:-1]}, "trials": {{'
+    yield b'{"format":%d,"study":%b,"trials":{' % (FORMAT, _encoded(rest)[:-1])
     for number, (name, column) in enumerate(study.trials.items()):
         values = column.astype(object).where(column.notna(), None).tolist()
-        yield f"{', ' * bool(number)}{encode(name)}: ["
+        yield b"," * bool(number) + _encoded(name) + b":["
         for start in range(0, len(values), _ROWS_TOGETHER):
-            yield ", " * bool(start) + encode(values[start : start + _ROWS_TOGETHER])[1:-1]
-        yield "]"
-    yield "}}}"
+            yield b"," * bool(start) + _encoded(values[start : start + _ROWS_TOGETHER])[1:-1]
+        yield b"]"
+    yield b"}}}"
+
+
+def _encoded(value: object) -> bytes:
+    try:
+        return to_json(value, fallback=_plain)
+    except PydanticSerializationError:  # Half of a surrogate pair, which `json` can escape.
+        return json.dumps(value, default=_plain).encode()
 
 
 def saved_names(workspace: Path) -> list[str]:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from sqlite3 import Connection
 from typing import Any
 
+from pydantic_core import from_json
+
 from promptablate.core.transcript import Transcript
 from promptablate.store.code_version import code_version
 from promptablate.store.replies import Store
@@ -56,7 +58,7 @@ class Transcripts:
             text = (
                 self._rows[key] or self.store.run(lambda db: db.execute(one, [key]).fetchone())[0]
             )
-            return list(json.loads(text))
+            return list(from_json(text))
         return None
 
     def put_row(self, key: str, row: list[Any]) -> None:

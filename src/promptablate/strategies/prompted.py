@@ -110,8 +110,8 @@ class Prompted(dspy.Module):  # type: ignore[misc]
 
     def messages(self, question: Question) -> tuple[Message, ...]:
         """What `forward` sends, without sending it."""
-        laid_out = self.layout.messages(question)
-        return tuple(_conversation(self.ask.system, self.ask.examples, laid_out))
+        ask = self.ask
+        return tuple(_conversation(ask.system, ask.examples, self.layout.messages(question)))
 
     def outline(self, question: Question) -> tuple[Message, ...]:
         learnt = [("{example question}", "{example reply}")] * len(self.ask.examples)

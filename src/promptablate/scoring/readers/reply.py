@@ -54,7 +54,7 @@ def visible(reply: str) -> str:
     text = plain_characters(text).replace("\r", "")
     if "  " in text or "\t" in text:
         text = _SPACES.sub(" ", text)
-    return _EMPTY_LINES.sub("\n\n", text) if "\n" in text else text
+    return _EMPTY_LINES.sub("\n\n", text) if "\n\n" in text or "\n \n" in text else text
 
 
 def without_question_numbers(text: str) -> str:
