@@ -59,7 +59,8 @@ def visible(reply: str) -> str:
 
 def without_question_numbers(text: str) -> str:
     """A reply that echoes "1번 문제를 푸시오" does not answer 1."""
-    return _QUESTION_NUMBER.sub("", text) if "번" in text or "uestion " in text else text
+    may_have_one = "번" in text or re.search("uestion [0-9]", text)
+    return _QUESTION_NUMBER.sub("", text) if may_have_one else text
 
 
 def sentences(text: str) -> list[str]:

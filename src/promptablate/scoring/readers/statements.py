@@ -21,8 +21,9 @@ _JSON_FIELD = re.compile(
 _TAG = re.compile(r"<((?:final[_ -]?)?answer|정답|답)(?: [^<>]{0,80})?>", re.IGNORECASE)
 _TAG_END = re.compile(r"</(?:(?:final[_ -]?)?answer|정답|답)>", re.IGNORECASE)
 _REASONING_END = re.compile(r"</(?:reasoning|analysis|steps|풀이)>", re.IGNORECASE)
+_SECOND_WORDS = ("wait", "actually", "correction", "on second thought", "sorry", "mistake", "oops")
 _SECOND_THOUGHT = re.compile(
-    r"\b(?:wait|actually|correction|on second thought|sorry|mistake|oops)\b"
+    rf"\b(?:{'|'.join(_SECOND_WORDS)})\b"
     r"|아니[,.다 ]|잠깐|정정|다시 (?:생각|보|계산)|죄송",
     re.IGNORECASE,
 )
@@ -133,6 +134,10 @@ def statements(text: str) -> Iterator[Statement]:
 
 def after_second_thought(text: str) -> str:
     """What follows the last "wait" or "actually"; empty where there is none."""
+    lowered = text.lower()
+    # Looking for plain words is far quicker than the pattern.
+    if text.isascii() and not any(word in lowered for word in _SECOND_WORDS):
+        return ""
     return parts[-1] if len(parts := _SECOND_THOUGHT.split(text)) > 1 else ""
 
 
