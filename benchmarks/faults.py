@@ -70,8 +70,10 @@ class Stored:
     def prompts(self) -> set[str]:
         newer = "SELECT rowid, request FROM calls WHERE rowid > ? ORDER BY rowid"
         with suppress(sqlite3.Error), closing(sqlite3.connect(self._address, uri=True)) as db:
-            for number, request in db.execute(newer, [self._last]).fetchall():
-                self._prompts.add(unpack_request(expanded(request), str).messages[-1].content)
+            for number, packed in db.execute(newer, [self._last]).fetchall():
+                request = unpack_request(expanded(packed), str)
+                if not request.extra_body:  # The app is given the same words, but not by a call.
+                    self._prompts.add(request.messages[-1].content)
                 self._last = number
         return self._prompts
 

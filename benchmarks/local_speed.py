@@ -133,15 +133,15 @@ def is_up(port):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--questions", type=int, default=16)
+    parser.add_argument("--questions", type=int, default=8)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--lm-eval", help="the command that starts the harness")
     parser.add_argument("--device", default="cpu", help="the harness's; ours finds a GPU itself")
-    parser.add_argument("--harness", nargs="+", default=["auto:16", "float32:16"],
+    parser.add_argument("--harness", nargs="+", default=["float32:8"],
                         metavar="DTYPE:BATCH", help="its settings to try")  # fmt: skip
     parser.add_argument("--llama-server", help="the program")
     parser.add_argument("--gguf", help="the same model, converted for it")
-    parser.add_argument("--slots", nargs="+", type=int, default=[16], help="its settings to try")
+    parser.add_argument("--slots", nargs="+", type=int, default=[8], help="its settings to try")
     args = parser.parse_args()
 
     contenders = {"`local/`": partial(run_ours, {"model": f"local/{args.model}"})}

@@ -45,7 +45,7 @@ for name, weights in model.named_parameters():
         halves = values.reshape(-1, 2, config.head_dim // 2, values.shape[1])
         values = halves.swapaxes(1, 2).reshape(values.shape)
     own_name = names.get_name(name, try_suffixes=[".weight"])
-    writer.add_tensor(own_name, values.astype("float16") if values.ndim > 1 else values)
+    writer.add_tensor(own_name, values)
 writer.write_header_to_file()
 writer.write_kv_data_to_file()
 writer.write_tensors_to_file()
