@@ -6,6 +6,8 @@
 All are whole processes that send the same prompts through the model's chat template, decode
 greedily and write their results. Ours also fills its store, MLflow and report. The server's time is
 from its start to the end of a `promptablate run` that calls it. Contenders take turns.
+
+Build llama.cpp for this processor. conda-forge's build uses no AVX, which would be unfair to it.
 """
 
 import argparse

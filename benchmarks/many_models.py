@@ -1,8 +1,9 @@
 """CPU seconds to analyse 50 models, which is 1,225 pairs, beside another commit's.
 
-    python benchmarks/many_models.py --beside /tmp/release
+    python benchmarks/many_models.py --beside /tmp/release --cases 0 1
 
 Each is the median of three processes, and the commits take turns. The trials are made up.
+The first release has no mid-p test, so it cannot run the last case.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Writes SmolLM2 in llama.cpp's format, for local_speed.py. Needs `pip install gguf`.
+"""Writes SmolLM2 in llama.cpp's format, in float32, for local_speed.py. Needs `pip install gguf`.
 
 python benchmarks/to_gguf.py model.gguf
 """
