@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from promptablate.analysis.contrasts import Contrast
-from promptablate.analysis.tallies import UNREAD, Tally, ratio
+from promptablate.analysis.tallies import UNREAD, Tally
 from promptablate.analysis.units import Floats
 from promptablate.core.results import Caveat, Verdict
 
@@ -28,10 +28,7 @@ def find_caveats(
         """Had these trials been right on the sides with these signs, and wrong on the other."""
 
         def read(cell: Tally, sign: int) -> Floats:
-            extra = sum(cell.sums[outcome] for outcome in outcomes) if sign in right_for else 0
-            if "missing" not in outcomes:
-                return (cell.sums["score"] + extra) / cell.counted
-            return ratio(cell.sums["score"] + extra, cell.sums["scored"] + cell.sums["missing"])
+            return cell.supposing(tuple(outcomes), sign in right_for)
 
         return verdict_of(contrast.differences(read)) != verdict
 

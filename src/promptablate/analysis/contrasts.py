@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import combinations, product
 
 import numpy as np
@@ -17,6 +17,13 @@ from promptablate.core.design import Design
 Block = tuple[tuple[Tally, int], ...]
 # A cell's score for each question, given its sign.
 Reading = Callable[[Tally, int], Floats]
+
+
+def signed_sum(block: Block, read: Reading = lambda cell, _: cell.scores) -> Floats:
+    total: Floats | float = 0.0
+    for cell, sign in block:
+        total = total + read(cell, sign) if sign > 0 else total - read(cell, sign)
+    return np.asarray(total)
 
 
 @dataclass(frozen=True)
@@ -47,10 +54,11 @@ class Contrast:
             return self._of_scores
         totals, counts = [], []
         for blocks in self.by_task.values():
-            signs = np.array([[sign for _, sign in block] for block in blocks])[:, :, None]
-            values = (signs * np.array([[read(*term) for term in b] for b in blocks])).sum(axis=1)
-            if len(self.blocks) == 1 and len(self._places[0]) == len(self._places[1]):
-                return without_rounding_error(values[0])
+            values = np.array([signed_sum(block, read) for block in blocks])
+            if len(self.by_task) == 1 and len(self._places[0]) == len(self._places[1]):
+                total = values.sum(axis=0)
+                if len(blocks) == 1 or not np.isnan(total).any():
+                    return without_rounding_error(total / len(blocks))
             known = ~np.isnan(values)
             totals.append(np.where(known, values, 0).sum(axis=0))
             counts.append(known.sum(axis=0))
@@ -70,7 +78,14 @@ class Contrast:
         return self.differences(lambda cell, own: cell.scores * (own == sign) * own)
 
     def units(self, differences: Floats | None = None) -> Units:
-        return self._units if differences is None else Units.of(differences, self._places[1])
+        if differences is None:
+            return self._units
+        order = _order_if_ungrouped(tuple(self.by_task))
+        return (
+            Units.of(differences, self._places[1])
+            if order is None
+            else Units.of(differences[order])
+        )
 
     @cached_property
     def _units(self) -> Units:
@@ -82,10 +97,17 @@ class Contrast:
         sums = without_rounding_error(sums)
         return np.flatnonzero(sums), sums[sums != 0]
 
+    def sums_of_rows(self, by_task: Sequence[Floats]) -> Floats:
+        """Each unit's sum in each row of differences, NaN where it has none."""
+        values, (place, unit) = np.concatenate(by_task, axis=1), self._places
+        totals, counts = _known_sums(values, place)
+        sums, counts = _known_sums(without_rounding_error(ratio(totals, counts)), unit)
+        return np.where(counts > 0, without_rounding_error(sums), np.nan)
+
     def scored_anywhere(self) -> int:
         """The questions that at least one cell has a score for."""
         scored = [
-            np.sum([cell.sums["scored"] for block in blocks for cell, _ in block], axis=0)
+            reduce(np.add, (cell.sums["scored"] for block in blocks for cell, _ in block))
             for blocks in self.by_task.values()
         ]
         return int(np.count_nonzero(self._by_question(scored)))
@@ -110,6 +132,14 @@ class Contrast:
         return values if len(unit) == len(place) else np.bincount(place, values).astype(np.float64)
 
 
+def _known_sums(rows: Floats, place: Ints) -> tuple[Floats, Floats]:
+    """For each row and place, the sum and the count of the values that are not NaN."""
+    known, width = ~np.isnan(rows), int(place.max()) + 1
+    slots, size = (np.arange(len(rows))[:, None] * width + place)[known], len(rows) * width
+    sums, counts = np.bincount(slots, rows[known], size), np.bincount(slots, minlength=size)
+    return sums.reshape(-1, width).astype(float), counts.reshape(-1, width).astype(float)
+
+
 @lru_cache(maxsize=4)
 def _places_in(tasks: tuple[Questions, ...]) -> tuple[Ints, Ints]:
     """Every pair of models has the same."""
@@ -117,6 +147,13 @@ def _places_in(tasks: tuple[Questions, ...]) -> tuple[Ints, Ints]:
     unit = np.zeros(place.max() + 1, dtype=np.int64)
     unit[place] = np.concatenate([task.unit for task in tasks])
     return place, unit
+
+
+@lru_cache(maxsize=4)
+def _order_if_ungrouped(tasks: tuple[Questions, ...]) -> Ints | None:
+    """Where each question is a unit, there is nothing to add up."""
+    _, unit = _places_in(tasks)
+    return np.argsort(unit) if len(np.unique(unit)) == len(unit) else None
 
 
 def against_baseline(tallies: Tallies, design: Design) -> dict[tuple[str, str, str], Contrast]:

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from promptablate.analysis.contrasts import Block, Contrast, between_models
+from promptablate.analysis.contrasts import Block, Contrast, between_models, signed_sum
 from promptablate.analysis.intervals import score_interval
 from promptablate.analysis.significance import holm, sign_flip_p
-from promptablate.analysis.tallies import Tallies
-from promptablate.analysis.units import Units
+from promptablate.analysis.tallies import Questions, Tallies
+from promptablate.analysis.units import TIE, Floats
 from promptablate.analysis.verdicts import estimate_table
 from promptablate.core.design import Design
 from promptablate.core.results import ModelComparison, ModelRank
@@ -70,19 +70,22 @@ def _p_differs(pooled: Contrast) -> float | None:
         cell = block[0][0]
         blocks[cell.model][cell.task] = block
 
-    def gap(model: str, other: str) -> Units | None:
-        shared = tuple(
-            (*block, *((cell, -sign) for cell, sign in blocks[other][task]))
-            for task, block in blocks[model].items()
-            if task in blocks[other]
-        )
-        return Contrast(shared).units() if shared else None
-
+    models = sorted(blocks)
+    gains = [
+        np.array([_gain(blocks[model].get(own[0][0][0].task), task) for model in models])
+        for task, own in pooled.by_task.items()
+    ]
     widest, distance, pairs = None, -1.0, 0
-    for pair in combinations(sorted(blocks), 2):
-        if units := gap(*pair):
-            pairs += 1
-            z = abs(units.sums.sum()) / (np.linalg.norm(units.sums) or 1)
-            if z > distance:
-                widest, distance = units, z
-    return None if widest is None else min(1.0, pairs * sign_flip_p(widest.sums))
+    for at in range(len(models) - 1):
+        # Against all the later models at once, a row for each.
+        sums = pooled.sums_of_rows([gain[at] - gain[at + 1 :] for gain in gains])
+        sums = sums[~np.isnan(sums).all(axis=1)]
+        pairs, sums = pairs + len(sums), np.nan_to_num(sums)
+        for row, z in enumerate(np.abs(sums.sum(axis=1)) / np.linalg.norm(sums, axis=1).clip(TIE)):
+            if z > distance + TIE:
+                widest, distance = sums[row], z
+    return None if widest is None else min(1.0, pairs * sign_flip_p(widest))
+
+
+def _gain(block: Block | None, task: Questions) -> Floats:
+    return signed_sum(block) if block else np.full(len(task.ids), np.nan)

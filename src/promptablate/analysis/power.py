@@ -43,20 +43,27 @@ def power(
     log_ways = gammaln(units + 1) - gammaln(differing + 1) - gammaln(agreeing + 1)
     chance = np.exp(log_ways + xlogy(differing, disagreement) + xlog1py(agreeing, -disagreement))
     blocks = range(differing.min(initial=units) // _BLOCK, differing.max(initial=0) // _BLOCK + 1)
-    limits = [_most_losses(block, alpha / comparisons, test) for block in blocks]
-    losses = np.concatenate([*limits, differing[:0]])[differing - blocks.start * _BLOCK]
     loss_rate = max(0.0, (1 - gain / disagreement) / 2)
-    able = losses >= 0
-    return min(1.0, float(chance[able] @ bdtr(losses[able], differing[able], loss_rate)))
+    passing = [_passing(block, alpha / comparisons, test, loss_rate) for block in blocks]
+    passes = np.concatenate([*passing, chance[:0]])[differing - blocks.start * _BLOCK]
+    return min(1.0, float(chance @ passes))
+
+
+@lru_cache(maxsize=256)
+def _passing(block: int, level: float, test: Test, loss_rate: float) -> Floats:
+    """For a block of counts of disagreements, the chance of few enough losses among them."""
+    losses = _most_losses(block, level, test)
+    return np.where(losses < 0, 0.0, bdtr(losses.clip(0), _counts(block), loss_rate))
+
+
+def _counts(block: int) -> Ints:
+    return np.arange(block * _BLOCK, (block + 1) * _BLOCK).clip(1)
 
 
 @lru_cache(maxsize=1024)
 def _most_losses(block: int, level: float, test: Test) -> Ints:
-    """For a block of counts of disagreements, the most losses that leave p under the level.
-
-    It is -1 where none does.
-    """
-    differing = np.arange(block * _BLOCK, (block + 1) * _BLOCK).clip(1)
+    """The most losses that leave p under the level, or -1 where none does."""
+    differing = _counts(block)
     guess = np.floor((differing - 1 + ndtri(level / 2) * np.sqrt(differing)) / 2)
     losses: Ints = np.maximum(guess - 1, -1).astype(np.int64)
 

@@ -21,6 +21,8 @@ _STEP = 0.125
 _GRID = (np.arange(96) + 0.5) * _STEP
 _NODES = np.sinh(_GRID)
 _WEIGHTS = _STEP / np.tanh(_GRID) / np.pi
+# The integrand's size only falls, and is mostly below this after the first stretch of nodes.
+_STRETCHES, _NEGLIGIBLE = (slice(32), slice(32, None)), 1e-14
 
 # Past this many distinct units, all but the most influential are summarised by their moments.
 _EXACT_TERMS = 64
@@ -83,9 +85,14 @@ def chance_negative(scales: Floats, shapes: Floats) -> Floats:
     if scales.shape[1] > _EXACT_TERMS:
         scales, shapes = (one[None] for one in _summarised(scales[0], shapes[0]))
     scaled = scales / np.sqrt((shapes * scales**2).sum(axis=1, keepdims=True))
-    terms, weights = scaled[:, :, None] * _NODES, shapes[:, None]
-    phase, size = weights @ np.arctan(terms), np.exp(-0.5 * (weights @ np.log1p(terms * terms)))
-    return np.asarray(0.5 - ((np.sin(phase) * size)[:, 0] * _WEIGHTS).sum(axis=1))
+    chances, left = np.full(len(scales), 0.5), np.arange(len(scales))
+    for nodes in _STRETCHES:
+        terms, weights = scaled[left, :, None] * _NODES[nodes], shapes[left, None]
+        phase, size = weights @ np.arctan(terms), np.exp(-0.5 * (weights @ np.log1p(terms * terms)))
+        chances[left] -= ((np.sin(phase) * size)[:, 0] * _WEIGHTS[nodes]).sum(axis=1)
+        if not len(left := left[size[:, 0, -1] > _NEGLIGIBLE]):
+            break
+    return chances
 
 
 def _summarised(scales: Floats, shapes: Floats) -> tuple[Floats, Floats]:

@@ -101,3 +101,12 @@ def holm_array(ps: Sequence[float] | Floats) -> Floats:
     adjusted = np.empty(len(values))
     adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
     return np.minimum(adjusted, 1.0)
+
+
+def holm_if(ps: Floats, row: int, p: float) -> float:
+    """The row's adjusted p, had it this one. Only the smaller ones bear on it."""
+    is_smaller = ps < p
+    is_smaller[row] = False
+    smaller = np.sort(ps[is_smaller])
+    earlier = (smaller * np.arange(len(ps), len(ps) - len(smaller), -1)).max(initial=0)
+    return min(1.0, max(float(earlier), p * (len(ps) - len(smaller))))

@@ -49,10 +49,20 @@ class Tally:
         """Each question's mean over its repeats, NaN where none has a score."""
         return ratio(self.sums["score"], self.sums["scored"])
 
+    def supposing(self, outcomes: tuple[str, ...], are_right: bool) -> Floats:
+        """The scores, had the trials with these outcomes been right, or else wrong."""
+        if not are_right and "missing" not in outcomes:
+            return self.scores
+        if (key := (outcomes, are_right)) not in self._supposed:
+            extra = sum(self.sums[outcome] for outcome in outcomes) if are_right else 0
+            count = self.sums["scored"] + self.sums["missing"] * ("missing" in outcomes)
+            self._supposed[key] = ratio(self.sums["score"] + extra, count)
+        return self._supposed[key]
+
     @cached_property
-    def counted(self) -> Floats:
-        """Each question's repeats that have a score, NaN where none has."""
-        return np.where(self.sums["scored"] > 0, self.sums["scored"], np.nan)
+    def _supposed(self) -> dict[tuple[tuple[str, ...], bool], Floats]:
+        """Among many models, a cell is in a comparison with each."""
+        return {}
 
     @cached_property
     def totals(self) -> Mapping[str, float]:

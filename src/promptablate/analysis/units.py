@@ -78,8 +78,10 @@ class Units:
     def merged(self) -> tuple[Floats, Floats, Floats]:
         """The distinct sums and sizes, and how many units have each."""
         sums = self.sums.round(12)
-        if self.sizes.min() == self.sizes.max():
-            distinct, counts = np.unique(sums, return_counts=True)
-            return distinct, np.full(len(distinct), self.sizes[0]), counts.astype(np.float64)
+        if self.questions == len(self):
+            # As below, in a third of the time.
+            sums.sort()
+            starts = np.concatenate([[True], sums[1:] != sums[:-1], [True]]).nonzero()[0]
+            return sums[starts[:-1]], self.sizes[starts[:-1]], starts[1:] - 1.0 * starts[:-1]
         pairs, counts = np.unique(sums + 1j * self.sizes, return_counts=True)
         return pairs.real, pairs.imag, counts.astype(np.float64)

@@ -13,7 +13,7 @@ from promptablate.analysis.intervals import excludes_zero, gain_interval, gain_i
 from promptablate.analysis.looks import share_of_alpha
 from promptablate.analysis.power import Spread
 from promptablate.analysis.rare_failures import cancelling_rate
-from promptablate.analysis.significance import holm_array, sign_flip_p
+from promptablate.analysis.significance import holm_array, holm_if, sign_flip_p
 from promptablate.analysis.step_down import StepDown
 from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
 from promptablate.core.design import Design
@@ -67,10 +67,9 @@ def estimate_table(
         units = contrast.units(differences)
         if len(units) < FEWEST_UNITS:
             return "unclear"
-        table = ps.copy()
-        table[row] = p = sign_flip_p(units.sums, design.test)
+        p = sign_flip_p(units.sums, design.test)
         if allowed(p) < design.alpha:
-            p = family.adjusted(row, units.sums, p) if family else holm_array(table)[row]
+            p = family.adjusted(row, units.sums, p) if family else holm_if(ps, row, p)
         if allowed(p) < design.alpha and excludes_zero(units, design.alpha, contrast.reach):
             return "better" if units.mean > 0 else "worse"
         if abs(units.mean) >= design.margin:
