@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -34,6 +35,8 @@ def main() -> None:
     gc.set_threshold(1_000_000, 20, 20)
     # It would walk through them all again at exit.
     atexit.register(gc.freeze)
+    # pandas keeps text in Arrow, whose own allocator holds on to 70 MB more at 100,000 trials.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app(prog_name="promptablate")
     except (InputError, OSError) as error:

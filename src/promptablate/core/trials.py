@@ -54,21 +54,22 @@ class Trial:
 
 
 FIELDS = tuple(field.name for field in fields(Trial) if field.name != "more")
+# As objects the replies are not copied, and they may be most of a run's memory.
+_DTYPES = dict.fromkeys(("score", "points", "cost", "judge_cost"), "float64") | {"reply": "object"}
 
 
 def trials_table(trials: Sequence[Trial]) -> "pd.DataFrame":
     """One row a trial and one column a field, with NaN for None."""
     import pandas as pd  # Not needed to start the calls.
 
-    columns = {name: [getattr(trial, name) for trial in trials] for name in FIELDS}
-    optional = ["score", "points", "cost", "judge_cost"]
+    columns = {
+        name: pd.Series([getattr(trial, name) for trial in trials], dtype=_DTYPES.get(name))
+        for name in FIELDS
+    }
     for name in dict.fromkeys(name for trial in trials for name in trial.more or ()):
-        absent = "" if holds_text(name) else None
-        columns[name] = [(trial.more or {}).get(name, absent) for trial in trials]
-        optional += [name] * (absent is None)
-    # As objects the replies are not copied, and they may be most of a run's memory.
-    replies = {"reply": pd.Series(columns["reply"], dtype=object)}
-    return pd.DataFrame(columns | replies).astype(dict.fromkeys(optional, "float64"))
+        absent, dtype = ("", None) if holds_text(name) else (None, "float64")
+        columns[name] = pd.Series([(t.more or {}).get(name, absent) for t in trials], dtype=dtype)
+    return pd.DataFrame(columns, copy=False)
 
 
 def beside_baseline(

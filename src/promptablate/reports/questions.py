@@ -1,7 +1,8 @@
 """Every question with every reply, as the data from which the page draws those asked for."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -39,12 +40,10 @@ def questions(subject: Subject) -> QuestionList:
     every = counted_trials(subject)
     trials = _telling_first(every, doubted)
     writer = _Writer(subject, trials)
-    rows: dict[tuple[str, str], list[dict[Any, Any]]] = {}
     columns = {name: column.tolist() for name, column in trials.items()}
-    for values in zip(*columns.values(), strict=True):
-        trial = dict(zip(columns, values, strict=True))
-        rows.setdefault((trial["task"], trial["id"]), []).append(trial)
-    shown = [writer.question(own, key in doubted) for key, own in rows.items()]
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    by_question = groupby(rows, itemgetter(*_QUESTION))
+    shown = [writer.question(list(own), key in doubted) for key, own in by_question]
     data = {
         "questions": shown,
         "metrics": writer.metric_names,

@@ -51,7 +51,7 @@ def write_report(
             }
         elif isinstance(block, Table):
             files[f"tables/{block.name}.tex"] = latex(block).encode()
-    files["report.html"] = page(document, drawn, say).encode()
+    files["report.html"] = page(document, drawn, say)
     return replace_report(folder, files)
 
 

@@ -4,18 +4,19 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
 
+from promptablate.reports.mlflow.inbox import TrialLists
 from promptablate.reports.mlflow.internals import delete_artifacts, table_tag
 from promptablate.reports.mlflow.records import (
     TABLE,
     Opening,
     RunRecord,
-    TrialRecord,
     digest,
     shorten,
 )
@@ -32,7 +33,7 @@ def log_cell_files(
     client: MlflowClient,
     record: RunRecord,
     run: Run,
-    trials: Sequence[TrialRecord],
+    trials: TrialLists,
     opening: Opening,
 ) -> None:
     with TemporaryDirectory() as scratch:
@@ -93,12 +94,13 @@ def _share_report(
         step()
 
 
-def _write_table(path: Path, trials: Sequence[TrialRecord], opening: Opening) -> None:
-    scores = {n: None for trial in trials for n, v in trial.more if not isinstance(v, str)}
+def _write_table(path: Path, trials: TrialLists, opening: Opening) -> None:
+    more = (pair for some in trials() for trial in some for pair in trial.more)
+    scores = {name: None for name, value in more if not isinstance(value, str)}
     encode = json.JSONEncoder(ensure_ascii=False).encode
     with path.open("w", encoding="utf-8", errors="replace") as file:
         file.write(f'{{"columns": {encode((*TABLE_COLUMNS, *scores))}, "data": [')
-        for number, trial in enumerate(trials):
+        for number, trial in enumerate(chain.from_iterable(trials())):
             label, reply = (
                 shorten(t, TABLE_TEXT_LIMIT) for t in (opening.label(trial), trial.reply)
             )

@@ -9,14 +9,12 @@ import gc
 import importlib
 import json
 import os
-import pickle
-import queue
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+from promptablate.reports.mlflow.inbox import Inbox
 from promptablate.reports.mlflow.records import ExperimentRecord, Opening, explain
 
 # MLflow imports these if it can, for features that are not used here.
@@ -28,25 +26,15 @@ def main(workspace: str) -> None:
     gc.disable()
     answers = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
     said: dict[str, Any] = {"problems": []}
     try:
+        inbox = Inbox(sys.stdin.buffer)
         _import_mlflow()
-        _serve(Path(workspace), inbox.get, lambda: answers.write(b"\n"), said)
+        _serve(Path(workspace), inbox, lambda: answers.write(b"\n"), said)
     except Exception as error:
         said["problems"] = [explain(error)]
     answers.write(json.dumps(said).encode() + b"\n")
     os._exit(0)
-
-
-def _listen(pipe: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
-    try:
-        while True:
-            inbox.put(pickle.load(pipe))
-    finally:
-        # The pipe closes when the parent dies, even by kill -9.
-        os._exit(1)
 
 
 def _import_mlflow() -> None:
@@ -64,24 +52,22 @@ def _import_mlflow() -> None:
             del sys.modules[name]
 
 
-def _serve(
-    workspace: Path, receive: Callable[[], Any], step: Callable[[], object], said: dict[str, Any]
-) -> None:
+def _serve(workspace: Path, inbox: Inbox, step: Callable[[], object], said: dict[str, Any]) -> None:
     from promptablate.reports.mlflow.session import LoggingSession
 
     step()
-    if not isinstance(opening := receive(), Opening):
+    if not isinstance(opening := inbox.get(), Opening):
         return
     session = LoggingSession(workspace, opening, step)
     with session.resources:
         session.begin()
         gc.freeze()
         gc.enable()
-        while isinstance(message := receive(), list):
+        while isinstance(message := inbox.get(), list):
             session.add(message)
         if isinstance(message, ExperimentRecord):
             try:
-                session.finish(message, receive)
+                session.finish(message, inbox)
             finally:
                 said["notes"] = session.notes
             said["experiment"] = session.experiment_id

@@ -33,6 +33,7 @@ from promptablate.reports.mlflow.records import (
 )
 from promptablate.reports.subject import CellKey, Subject, cell_key
 
+ROWS_TOGETHER = 2000
 SETTINGS = ("temperature", "max_tokens", "top_p", "seed", "reasoning")
 OTHER_FIELDS = GAIN_METRICS | {
     name: name for name in ("score", "p_adjusted", "breaks", "order_flips", "labelled", "agreement")
@@ -45,11 +46,14 @@ def describe(study: Study, analysis: Analysis, workspace: Path, lang: str) -> Ex
     return ExperimentRecord(runs, study_description(subject), subject.say.section("mlflow"))
 
 
-def trials_by_run(study: Study, analysis: Analysis) -> Iterator[list[TrialRecord]]:
-    """One run's at a time, so that the replies are not in memory twice."""
+def trials_by_run(study: Study, analysis: Analysis) -> Iterator[int | list[TrialRecord]]:
+    """As `Inbox.trials` reads them. Few at a time, so that the replies are not in memory twice."""
     rows, scored = study.trials.groupby(CELL).indices, set(map(cell_key, analysis.scores))
     for key in filter(scored.__contains__, map(cell_key, study.cells)):
-        yield _trials(study.trials.iloc[rows[key]])
+        starts = range(0, len(rows[key]), ROWS_TOGETHER)
+        yield len(starts)
+        for start in starts:
+            yield _trials(study.trials.iloc[rows[key][start : start + ROWS_TOGETHER]])
 
 
 def _runs(

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from mlflow import MlflowClient
 
 from promptablate.reports.mlflow.artifacts import log_cell_files, log_report
 from promptablate.reports.mlflow.connect import connect, exclusive
 from promptablate.reports.mlflow.experiment import open_experiment, sync_experiment
+from promptablate.reports.mlflow.inbox import Inbox
 from promptablate.reports.mlflow.prompts import register_prompts
 from promptablate.reports.mlflow.records import (
     LOGGED,
@@ -72,7 +72,7 @@ class LoggingSession:
             with self._part("traces"), exclusive(self._workspace, self._step):
                 self._traces.add(trials)
 
-    def finish(self, record: ExperimentRecord, receive: Callable[[], Any]) -> None:
+    def finish(self, record: ExperimentRecord, inbox: Inbox) -> None:
         if self._failure and time.monotonic() - self._failure[1] < RETRY_AFTER_SECONDS:
             raise self._failure[0]
         self.problems.clear()
@@ -85,7 +85,7 @@ class LoggingSession:
                 with self._part("prompts"):
                     register_prompts(client, self._opening.name, runs, step)
             for own, run in runs:
-                trials = receive()
+                trials = inbox.trials()
                 if "artifacts" not in self.problems:
                     with self._part("artifacts"):
                         log_cell_files(client, own, run, trials, self._opening)
@@ -96,7 +96,7 @@ class LoggingSession:
             if self._opening.traces and "traces" not in self.problems:
                 with self._part("traces"):
                     self._traces.drop_loose()
-            (folder,) = receive()
+            (folder,) = inbox.get()
             if folder and "artifacts" not in self.problems:
                 log_report(client, [run for _, run in runs], folder, step)
             if folder and not self.problems:

@@ -3,11 +3,13 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from promptablate.reports.mlflow import trace_table
+from promptablate.reports.mlflow.inbox import TrialLists
 from promptablate.reports.mlflow.internals import sqlite_file
 from promptablate.reports.mlflow.records import Opening, TrialRecord, digest
 from promptablate.reports.mlflow.runs import TRACES
@@ -46,12 +48,13 @@ class Traces:
         self._loose: set[str] = set()
 
     def add(self, trials: Sequence[TrialRecord]) -> None:
-        by_id = self._by_id(trials)
+        by_id = {self._id(trial): trial for trial in trials}
         self._write(by_id, list(by_id))
         self._loose |= by_id.keys()
 
-    def sync(self, run: Run, trials: Sequence[TrialRecord]) -> None:
-        run_id, wanted = run.info.run_id, self._by_id(trials)
+    def sync(self, run: Run, trials: TrialLists) -> None:
+        run_id, ids_by_list = run.info.run_id, [list(map(self._id, some)) for some in trials()]
+        wanted = dict.fromkeys(chain.from_iterable(ids_by_list))
         version = digest(sorted(wanted))
         if run.data.tags.get(TRACES) != version:
             linked = self._writer.linked(run_id) if TRACES in run.data.tags else set()
@@ -59,9 +62,10 @@ class Traces:
                 self._client.set_tag(run_id, TRACES, "unfinished")
             for ids in self._batches(sorted(linked - wanted.keys())):
                 self._writer.drop(ids, run_id)
-            unlinked = [id_ for id_ in wanted if id_ not in linked]
-            self._write(wanted, [id_ for id_ in unlinked if id_ not in self._loose])
-            for ids in self._batches(unlinked):
+            for ids, some in zip(ids_by_list, trials(), strict=True):
+                if unwritten := [i for i in ids if i not in linked and i not in self._loose]:
+                    self._write(dict(zip(ids, some, strict=True)), unwritten)
+            for ids in self._batches([id_ for id_ in wanted if id_ not in linked]):
                 self._writer.link(ids, run_id)
             self._client.set_tag(run_id, TRACES, version)
         self._loose -= wanted.keys()
@@ -71,12 +75,12 @@ class Traces:
         for ids in self._batches(sorted(self._loose)):
             self._writer.drop(ids, "")
 
-    def _by_id(self, trials: Sequence[TrialRecord]) -> dict[str, TrialRecord]:
+    def _id(self, trial: TrialRecord) -> str:
         """An id follows from the trial, so runs share a trace and nothing is written twice.
 
         The cost is no part of it, as a changed price should not rewrite every trace.
         """
-        return {f"tr-{digest(self._experiment, t._replace(cost=None))}": t for t in trials}
+        return f"tr-{digest(self._experiment, trial._replace(cost=None))}"
 
     def _write(self, trials: Mapping[str, TrialRecord], ids: list[str]) -> None:
         for batch in self._batches(ids):

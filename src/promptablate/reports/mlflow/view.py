@@ -169,9 +169,9 @@ def _write(outbox: Outbox, pipe: IO[bytes]) -> None:
     with contextlib.suppress(OSError), pipe:
         while (messages := outbox.get()) is not None:
             for message in messages:
-                pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+                # Twice, so that the child can put it by unopened.
+                pickle.dump(pickle.dumps(message), pipe)
                 pipe.flush()
-                del message
 
 
 def _read(pipe: IO[bytes], inbox: "queue.SimpleQueue[str | None]") -> None:

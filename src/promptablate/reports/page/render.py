@@ -1,10 +1,11 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
-from typing import get_args
+from itertools import chain
+from typing import Any, get_args
 
 from jinja2 import Environment, StrictUndefined, Template
 
@@ -17,9 +18,9 @@ from promptablate.reports.text import printable
 _DATA = "<data/>"
 
 
-def page(document: Document, drawn: Mapping[str, bytes], say: Phrasing) -> str:
-    """`drawn` holds each figure's SVG."""
-    data = next((_data(b, say) for b in document.blocks if isinstance(b, QuestionList)), "")
+def page(document: Document, drawn: Mapping[str, bytes], say: Phrasing) -> Iterator[bytes]:
+    """The file in pieces. `drawn` holds each figure's SVG."""
+    data = next((_data(b, say) for b in document.blocks if isinstance(b, QuestionList)), ())
     script = _source("tools.js") + _source("questions.js") * bool(data)
     rendered = _template().render(
         document=document,
@@ -32,13 +33,13 @@ def page(document: Document, drawn: Mapping[str, bytes], say: Phrasing) -> str:
     )
     # The data are printable already, and may be a hundred times the rest.
     before, _, after = printable(rendered).rpartition(_DATA)
-    return before + data + after
+    return map(str.encode, chain([before], data, [after]))
 
 
-def _data(questions: QuestionList, say: Phrasing) -> str:
+def _data(questions: QuestionList, say: Phrasing) -> Iterator[str]:
     """JSON in which no text can end the element that holds it."""
     columns = ("task", "model", "strategy", "category", "metric", "outcome")
-    data = {
+    data: dict[str, Any] = {
         **questions.data,
         "images": {anchor: image.url() for anchor, image in questions.images.items()},
         "words": say.section("questions"),
@@ -46,7 +47,14 @@ def _data(questions: QuestionList, say: Phrasing) -> str:
         "titles": {name: say(f"column.{name}") for name in columns}
         | {"change": say("questions.direction")},
     }
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    texts = data.pop("texts")
+    pieces = chain(
+        [encode(data).removesuffix("}"), ',"texts":['],
+        ("," * bool(at) + encode(text) for at, text in enumerate(texts)),
+        ["]}"],
+    )
+    return (piece.replace("<", "\\u003c") for piece in pieces)
 
 
 @cache
