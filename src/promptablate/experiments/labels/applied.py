@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from promptablate.core.design import Design
 from promptablate.core.errors import InputError
 from promptablate.core.metrics import LABEL
@@ -52,8 +50,8 @@ def with_labels(study: Study, workspace: Path) -> Study:
     study = replace(study, notes=tuple(dict.fromkeys((*study.notes, *notes))))
     if not labels:
         return study
-    column = np.array([labels.get(row) for row in range(len(study.trials))], dtype=np.float64)
-    trials = study.trials.assign(**{LABEL: column})
+    column = [labels.get(row) for row in range(len(study.trials))]
+    trials = study.trials.assign(**{LABEL: column}).astype({LABEL: "float64"})
     return replace(study, trials=trials, design=replace(study.design, looks=looks))
 
 
