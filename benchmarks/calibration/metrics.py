@@ -8,8 +8,8 @@ from tables import Record, check, percent, print_header, print_row
 from worlds import Sample, World
 
 from promptablate.analysis.analyse import analyse
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.macro_f1 import MacroF1, Readings
-from promptablate.analysis.units import FEWEST_UNITS
 from promptablate.core.design import Design
 from promptablate.core.metrics import SCORE, MetricRecord
 

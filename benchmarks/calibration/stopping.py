@@ -7,8 +7,9 @@ from worlds import World
 
 from promptablate.analysis.analyse import analyse
 from promptablate.analysis.betting import Bets
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.sequential import Monitor, largest_unit
-from promptablate.analysis.units import FEWEST_UNITS, Units
+from promptablate.analysis.units import Units
 from promptablate.analysis.verdicts import Evidence
 
 WORLDS = (

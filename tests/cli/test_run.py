@@ -89,3 +89,10 @@ def test_help_imports_no_heavy_library():
     code = "import sys, promptablate.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"dspy", "mlflow", "numpy", "openai", "pandas", "pydantic"}.isdisjoint(loaded)
+
+
+def test_the_first_call_waits_for_no_library_of_the_analysis():
+    names = "promptablate.cli.whole_run, promptablate.experiments.run"
+    code = f"import sys, {names}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"matplotlib", "mlflow", "numpy", "pandas", "scipy"}.isdisjoint(loaded)

@@ -13,12 +13,13 @@ from scipy.special import ndtri
 
 from promptablate.analysis.contrasts import Contrast
 from promptablate.analysis.draws import sampled, share_beyond
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.intervals import gain_interval, unseen_differences
 from promptablate.analysis.looks import share_of_alpha
 from promptablate.analysis.significance import holm, sign_flip_p
 from promptablate.analysis.stopped import Key
 from promptablate.analysis.tallies import Tally
-from promptablate.analysis.units import FEWEST_UNITS, TIE, Floats, Ints, Units
+from promptablate.analysis.units import TIE, Floats, Ints, Units
 from promptablate.analysis.verdicts import Evidence
 from promptablate.core.design import Design, Test
 from promptablate.core.metrics import LABEL

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.quantiles import Weighted, chance_negative, lower_quantiles
-from promptablate.analysis.units import FEWEST_UNITS, TIE, Units
+from promptablate.analysis.units import TIE, Units
 
 Interval = tuple[float, float]
 

@@ -5,8 +5,9 @@ from bisect import bisect_left
 
 import numpy as np
 
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.intervals import gain_interval
-from promptablate.analysis.units import FEWEST_UNITS, TIE, Units
+from promptablate.analysis.units import TIE, Units
 from promptablate.core.results import Estimate
 
 _MOST_SEARCHED = 200_000

@@ -9,12 +9,13 @@ from scipy.special import stdtrit
 
 from promptablate.analysis.classes import ClassedTrials
 from promptablate.analysis.contrasts import Contrast
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.intervals import gain_interval
 from promptablate.analysis.macro_f1 import MacroF1
 from promptablate.analysis.significance import holm
 from promptablate.analysis.stopped import Key, StoppedStudy
 from promptablate.analysis.tallies import Tally
-from promptablate.analysis.units import FEWEST_UNITS, Units, without_rounding_error
+from promptablate.analysis.units import Units, without_rounding_error
 from promptablate.analysis.verdicts import Evidence, estimate_table
 from promptablate.core.design import Design
 from promptablate.core.metrics import EVEN, FLIPPED, MACRO_F1, SCORE, USAGE, MetricRecord, disagree

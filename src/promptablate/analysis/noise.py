@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from promptablate.analysis.contrasts import against_baseline
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.tallies import Tallies, Tally
-from promptablate.analysis.units import FEWEST_UNITS, TIE
+from promptablate.analysis.units import TIE
 from promptablate.core.design import Design
 from promptablate.core.results import Noise
 

@@ -14,7 +14,8 @@ import numpy as np
 import scipy
 from scipy.special import bdtr, gammaln, ndtri, xlog1py, xlogy
 
-from promptablate.analysis.units import TIE, Floats, Ints, Units, fewest_to_pass
+from promptablate.analysis.fewest import fewest_to_pass
+from promptablate.analysis.units import TIE, Floats, Ints, Units
 from promptablate.core.design import Test
 
 WANTED_POWER = 0.8

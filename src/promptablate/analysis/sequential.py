@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from promptablate.analysis.betting import STAKES, log_returns, log_threshold, log_wealth
-from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
+from promptablate.analysis.fewest import FEWEST_UNITS
+from promptablate.analysis.units import Floats, Units
 from promptablate.core.design import Design
 
 

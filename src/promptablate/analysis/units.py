@@ -1,6 +1,5 @@
 """Values summed by unit: the independent pieces of evidence that every method starts from."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,20 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from promptablate.core.design import Test
-
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 # Smaller differences are rounding error, as between 0.1 + 0.2 and 0.3.
 TIE = 1e-9
-# With fewer, every verdict is `unclear`.
-FEWEST_UNITS = 5
-
-
-def fewest_to_pass(level: float, test: Test) -> int:
-    """The units that bring p under the level, if every one of them is won."""
-    return math.floor(math.log2(2 / level)) + (test == "exact")
 
 
 def without_rounding_error(values: Floats) -> Floats:

@@ -9,13 +9,14 @@ import numpy as np
 
 from promptablate.analysis.caveats import find_caveats
 from promptablate.analysis.contrasts import Contrast
+from promptablate.analysis.fewest import FEWEST_UNITS
 from promptablate.analysis.intervals import excludes_zero, gain_interval, gain_intervals
 from promptablate.analysis.looks import share_of_alpha
 from promptablate.analysis.power import Spread
 from promptablate.analysis.rare_failures import cancelling_rate
 from promptablate.analysis.significance import holm_array, holm_if, sign_flip_p
 from promptablate.analysis.step_down import StepDown
-from promptablate.analysis.units import FEWEST_UNITS, Floats, Units
+from promptablate.analysis.units import Floats, Units
 from promptablate.core.design import Design
 from promptablate.core.results import Caveat, Estimate, Verdict
 

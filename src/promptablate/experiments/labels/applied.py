@@ -1,5 +1,6 @@
 """Puts people's labels into a study, as far as they are a finished random sample."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,8 +51,9 @@ def with_labels(study: Study, workspace: Path) -> Study:
     study = replace(study, notes=tuple(dict.fromkeys((*study.notes, *notes))))
     if not labels:
         return study
-    column = [labels.get(row) for row in range(len(study.trials))]
-    trials = study.trials.assign(**{LABEL: column}).astype({LABEL: "float64"})
+    given = map(labels.get, range(len(study.trials)))
+    column = [math.nan if label is None else float(label) for label in given]
+    trials = study.trials.assign(**{LABEL: column})
     return replace(study, trials=trials, design=replace(study.design, looks=looks))
 
 

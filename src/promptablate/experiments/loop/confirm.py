@@ -4,8 +4,8 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 
+from promptablate.analysis.fewest import FEWEST_UNITS, fewest_to_pass
 from promptablate.analysis.looks import share_of_alpha
-from promptablate.analysis.units import FEWEST_UNITS, fewest_to_pass
 from promptablate.core.design import Design
 from promptablate.core.errors import InputError, did_you_mean
 from promptablate.experiments.experiment import Experiment
