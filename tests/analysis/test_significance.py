@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from promptablate.analysis.significance import holm, sign_flip_p
+from promptablate.analysis.significance import holm, holm_if, sign_flip_p
 
 
 @pytest.mark.parametrize(
@@ -50,3 +50,11 @@ def test_many_units_keep_an_exact_p_above_zero():
 def test_holm_steps_down_and_keeps_the_order_given():
     assert holm([0.04, 0.01, 0.03, 0.6, 0.005]) == pytest.approx([0.09, 0.04, 0.09, 0.6, 0.025])
     assert holm([0.7, 0.8]) == [1, 1]
+
+
+@given(st.lists(st.sampled_from([0.001, 0.01, 0.02, 0.3, 1.0]), min_size=2, max_size=9), st.data())
+def test_one_rows_other_p_is_adjusted_as_in_the_whole_table(drawn, data):
+    *ps, other = drawn
+    row = data.draw(st.integers(0, len(ps) - 1))
+    whole = holm([*ps[:row], other, *ps[row + 1 :]])
+    assert holm_if(np.array(ps), row, other) == pytest.approx(whole[row])

@@ -1,6 +1,6 @@
 """Pooled gains, factorial effects, parts, ranks, categories and noise."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -53,6 +53,23 @@ def test_a_gain_that_only_one_model_has_differs_by_model(table, paired):
     (row,) = analyse(table(cells), DESIGN).pooled
     assert row.gain == pytest.approx(0.1)
     assert row.differs_by_model and row.p_differs_by_model == 3 * 2 / 2**12
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_differs_by_model_is_the_test_of_one_pair_whatever_is_missing(table, seed):
+    rng, cells = np.random.default_rng(seed), {}
+    for task, model, strategy in product("tu", "abc", ("plain", "new")):
+        if (task, model) != ("u", "b"):
+            scores = rng.uniform(0, 0.6, 12) + 0.4 * ((model, strategy) == ("a", "new"))
+            cells[task, model, strategy] = [None if rng.random() < 0.1 else s for s in scores]
+    trials = table(cells, group=list("aabbcdefghij"))
+    trials = trials.assign(identity=trials["id"]) if seed % 2 else trials
+    pairs = [
+        analyse(trials[trials["model"].isin(pair)], DESIGN).pooled[0].p_differs_by_model
+        for pair in combinations("abc", 2)
+    ]
+    found = analyse(trials, DESIGN).pooled[0].p_differs_by_model
+    assert found < 1 and found in [pytest.approx(3 * p) for p in pairs[:2]]
 
 
 FACTORS = {

@@ -118,7 +118,10 @@ def test_a_deleted_database_is_refilled_and_traces_can_be_off(copy):
     assert not Logged(copy).traces()
 
 
-def test_a_cell_whose_trials_changed_is_brought_up_to_date(copy):
+def test_a_cell_whose_trials_changed_is_brought_up_to_date_a_few_trials_at_a_time(
+    copy, monkeypatch
+):
+    monkeypatch.setattr("promptablate.reports.mlflow.describe.ROWS_TOGETHER", 5)
     assert log_study(copy, make_study(copy, missing=("q1",))) == []
     assert [t.info.state for t in Logged(copy).traces(PLAIN)].count("ERROR") == 1
     assert log_study(copy, make_study(copy, repeats=2), report=("report.html",)) == []
