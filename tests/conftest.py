@@ -45,6 +45,11 @@ def pytest_configure(config):
     forked.fork_mlflows_process()
 
 
+def pytest_collection_finish():
+    """What was imported is no garbage, and each local model that closes looks for some."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public benchmarks and hard cases, which is not part of the project."""

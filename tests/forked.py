@@ -34,7 +34,7 @@ NOT_LOADED = ("inference", "papers", "__main__", "apps.host", "registry_reader")
 
 
 class Fork(subprocess.Popen):
-    """`Popen`, for `python -m` and `python -c`."""
+    """`Popen`, for `python -m`, `python -c` and a script."""
 
     def __init__(self, arguments, cwd=None, env=None, encoding=None, **streams):
         self.args, self.returncode, self.encoding, self.errors = arguments, None, encoding, None
@@ -170,14 +170,17 @@ def _run(arguments, folder, environment, streams):
     os.environ.clear()
     os.environ |= environment
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    kind, target, *sys.argv[1:] = arguments[arguments[0] == "-P" :]
+    arguments = arguments[arguments[0] == "-P" :]
+    kind, target, *sys.argv[1:] = arguments if arguments[0] in ("-m", "-c") else ["", *arguments]
     status = 0
     try:
         if kind == "-m":
             sys.path[0] = folder
             runpy.run_module(target, run_name="__main__")
-        else:
+        elif kind == "-c":
             exec(target, {})
+        else:
+            runpy.run_path(target, run_name="__main__")
     except SystemExit as exit_:
         status = exit_.code or 0
     except BaseException:

@@ -55,18 +55,24 @@ def one_thread():
     torch.set_num_threads(before)
 
 
+def one_tile(folder, side):
+    """SmolVLM as it is, but shown each image as one tile, which takes a 17th of the time."""
+    files = hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+    shutil.copytree(files, folder, dirs_exist_ok=True)
+    changes = {
+        "preprocessor": {"do_image_splitting": False, "max_image_size": {"longest_edge": side}},
+        "processor": {"image_seq_len": (side // 64) ** 2},
+    }
+    for name, changed in changes.items():
+        settings = folder / f"{name}_config.json"
+        settings.write_text(json.dumps(json.loads(settings.read_text()) | changed))
+    return folder
+
+
 @pytest.fixture(scope="module")
 def untiled(tmp_path_factory):
-    """SmolVLM as it is, but shown each image as one tile, which takes a 17th of the time."""
-    folder = tmp_path_factory.mktemp("untiled")
-    files = hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
-    for file in filter(Path.is_file, Path(files).iterdir()):
-        shutil.copyfile(file, folder / file.name)
-    settings = folder / "preprocessor_config.json"
-    settings.write_text(
-        json.dumps(json.loads(settings.read_text()) | {"do_image_splitting": False})
-    )
-    return folder
+    """A quarter of its usual tile is enough to tell colours."""
+    return one_tile(tmp_path_factory.mktemp("untiled"), 256)
 
 
 @pytest.fixture(scope="module")
@@ -154,12 +160,12 @@ def test_the_estimate_of_an_images_tokens_is_within_two_percent(size):
     assert local(MODEL).image_tokens(filled("red", size)) == pytest.approx(len(tokens), rel=0.02)
 
 
-def test_the_starter_charts_are_read_with_images_and_not_without(lab, untiled):
+def test_the_starter_charts_are_read_with_images_and_not_without(lab):
     root = Path(__file__).parents[2]
     shutil.copytree(root / "tasks" / "charts", lab.folder / "charts")
     shutil.copy(root / "strategies" / "blind.py", lab.folder)
     trials = lab.run(
-        {"model": f"local/{untiled}", "max_tokens": 12},
+        {"model": f"local/{one_tile(lab.folder / 'model', 512)}", "max_tokens": 12},
         tasks=[{"path": "charts/questions.csv", "limit": 3}],
         strategies=["blind.py", "plain"],
     ).trials

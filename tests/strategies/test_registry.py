@@ -1,8 +1,12 @@
 """Prompts from a real MLflow registry."""
 
+import subprocess
+from unittest import mock
+
 import pytest
 from mlflow import MlflowClient
 
+from forked import Fork
 from lab import model_at
 from promptablate import InputError
 from samples import SCHEMA, one
@@ -23,8 +27,9 @@ def test_versions_and_aliases_are_strategies_as_text_or_chat(lab, serve):
     client.register_prompt("agent", CHAT)
     client.set_prompt_alias("support", "production", 2)
 
-    def study(*strategies):
-        return lab.study(model_at(server), tasks=one(shop="Acme"), strategies=list(strategies))
+    def study(*strategies, start=Fork):
+        with mock.patch("subprocess.Popen", start):
+            return lab.study(model_at(server), tasks=one(shop="Acme"), strategies=list(strategies))
 
     done = study("prompts:/support/1", "prompts:/support@production", "prompts:/agent/1")
     assert done.design.strategies == ("support/1", "support@production", "agent/1")
@@ -57,7 +62,7 @@ def test_versions_and_aliases_are_strategies_as_text_or_chat(lab, serve):
     assert len(server.calls) == 3
 
     client.register_prompt("jinja", "{% if shop %}{{ shop | upper }}: {% endif %}{{ question }}\n")
-    study("prompts:/jinja/1")
+    study("prompts:/jinja/1", start=subprocess.Popen)
     as_mlflow_fills_it = client.load_prompt("jinja", 1).format(shop="Acme", question="Where?")
     assert server.calls[-1].prompt == as_mlflow_fills_it == "ACME: Where?"
 

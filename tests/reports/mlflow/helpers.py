@@ -1,12 +1,12 @@
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from urllib.request import urlopen
 
+from forked import Fork
 from promptablate.analysis.analyse import analyse
 from promptablate.core.call import Call, Message, Reply, Request, Usage
 from promptablate.core.design import Design
@@ -90,13 +90,10 @@ def free_port():
 def mlflow_command(command, folder):
     """A real `mlflow ui` or `mlflow server`, started in the folder. Yields its address."""
     port = free_port()
-    server = subprocess.Popen(
+    server = Fork(
         [sys.executable, "-m", "mlflow", command, "--port", str(port), "--workers", "1"],
         cwd=folder,
         env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
     )
     address = f"http://127.0.0.1:{port}"
     try:
@@ -107,7 +104,7 @@ def mlflow_command(command, folder):
                 break
             except OSError:
                 assert server.poll() is None and time.monotonic() < deadline, "MLflow is not up"
-                time.sleep(0.3)
+                time.sleep(0.1)
         yield address
     finally:
         os.killpg(server.pid, signal.SIGKILL)
