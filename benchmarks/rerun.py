@@ -15,7 +15,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from harness import STRATEGIES, Loopback, long_reply, model_at, start_run, sums_task
+from harness import STRATEGIES, Loopback, installed, long_reply, model_at, start_run, sums_task
 
 
 def measure(source: Path, trials: int) -> dict[str, float]:
@@ -54,6 +54,8 @@ def main() -> None:
     sources = {"this": Path(__file__).parents[1]} | (
         {"other": options.beside} if options.beside else {}
     )
+    for source in sources.values():
+        installed(source)
     for trials in options.trials:
         found = defaultdict(list)
         for _ in range(options.runs):

@@ -15,7 +15,17 @@ import time
 from pathlib import Path
 from statistics import median
 
-from harness import STRATEGIES, Loopback, long_reply, model_at, peak_mb, start_run, sums_task
+from harness import (
+    ROOT,
+    STRATEGIES,
+    Loopback,
+    installed,
+    long_reply,
+    model_at,
+    peak_mb,
+    start_run,
+    sums_task,
+)
 
 
 def measure(trials: int) -> tuple[float, float]:
@@ -44,6 +54,7 @@ def help_seconds() -> float:
 
 
 if __name__ == "__main__":
+    installed(ROOT)
     helping = median(help_seconds() for _ in range(9))
     print(f"--help: {helping:.2f} s")
     pairs = [(measure(10_000), measure(100_000)) for _ in range(3)]
