@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from lab import model_at
 from promptablate import InputError, Question
 from promptablate.core.call import Message
-from promptablate.strategies.builtin import FACTORS, builtin_strategy
+from promptablate.strategies.builtin import builtin_strategy
+from promptablate.strategies.names import FACTORS
 from samples import TURNS, data_url, one
 
 PAIRS = [(turn["role"], turn["content"]) for turn in TURNS]

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from promptablate.core.errors import InputError
 from promptablate.strategies.chat import ChatPrompt
+from promptablate.strategies.names import stem
 from promptablate.strategies.parts import Part, PromptText, find_parts, named_parts, preview
 from promptablate.strategies.prompted import Ask, Prompted
 from promptablate.strategies.settings import with_settings
-from promptablate.strategies.sources import PromptSources, is_path, stem
+from promptablate.strategies.sources import PromptSources, is_path
 from promptablate.strategies.spec import AblateSpec, StrategySpec
 from promptablate.strategies.strategy import Strategy
 from promptablate.strategies.template import Template

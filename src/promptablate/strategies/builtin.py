@@ -13,9 +13,8 @@ from promptablate.core.errors import InputError, did_you_mean
 from promptablate.core.question import Example, Question
 from promptablate.core.tools import calls_in
 from promptablate.core.wordings import WORDINGS
+from promptablate.strategies.names import FACTORS
 from promptablate.strategies.prompted import Ask, Prompted
-
-FACTORS = ("xml", "step-by-step", "few-shot")
 
 
 def documents_text(documents: Sequence[str]) -> str:

@@ -8,8 +8,8 @@ from promptablate.core.conversation import with_images, with_turns
 from promptablate.core.errors import InputError, did_you_mean
 from promptablate.core.question import Question
 from promptablate.strategies.builtin import BuiltIn
-from promptablate.strategies.jinja_template import template_kind
 from promptablate.strategies.template import Template, left_out, unfilled
+from promptablate.strategies.template_kind import template_kind
 from promptablate.tasks.turns import ROLES
 
 # A message as written: its role, and its template.

@@ -11,9 +11,10 @@ from pydantic import ValidationError
 
 from promptablate.core.errors import InputError
 from promptablate.files.validation import explain
-from promptablate.strategies.builtin import FACTORS, BuiltIn
+from promptablate.strategies.builtin import BuiltIn
 from promptablate.strategies.factors import BUILT_IN, TEXT, WITH, FactorSpec
 from promptablate.strategies.load import load_strategy
+from promptablate.strategies.names import FACTORS
 from promptablate.strategies.prompted import Ask, Prompted
 from promptablate.strategies.sources import is_path
 from promptablate.strategies.spec import StrategySpec

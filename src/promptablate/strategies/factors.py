@@ -7,8 +7,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from promptablate.core.errors import did_you_mean
 from promptablate.files.typed import typed
 from promptablate.models.spec import Sampling, setting_text
-from promptablate.strategies.builtin import FACTORS
-from promptablate.strategies.sources import stem
+from promptablate.strategies.names import FACTORS, stem
 
 BUILT_IN, TEXT, WITH = "built-in", "text", "with"
 SETTINGS = (*Sampling.model_fields, "shots", "response_format", "tools", "tool_choice")

@@ -1,7 +1,7 @@
 """A template with {{fields}}, as promptfoo, LangChain and MLflow write them: Jinja."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, meta, nodes
@@ -10,10 +10,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from promptablate.core.errors import InputError
 from promptablate.core.question import Question
 from promptablate.strategies.jinja_values import jinja_values
-from promptablate.strategies.template import ALIASES, LISTS, TOKEN, Field, Template
+from promptablate.strategies.template import ALIASES, LISTS, Field, Template
 
-_BLOCK = re.compile(r"(?<!\{)\{%")
-_VARIABLE = re.compile(r"\{\{-?\s*[^\W\d][\w .-]{0,80}+(?:\}\}|[|\[(~])")
 # An unclosed one is a syntax error, and so is never searched for its end twice.
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 
@@ -83,14 +81,3 @@ class JinjaTemplate(Template):
                 self._check_field(replace(field, index=None), questions[0], f"task {task}")
         for question in questions:
             self.filled(question)
-
-
-def template_kind(texts: Iterable[str]) -> type[Template]:
-    """Of one prompt's messages. With a single {field} anywhere, doubled braces are text."""
-    whole = "\n".join(texts)
-    is_doubled = _VARIABLE.search(whole) and not any(t["name"] for t in TOKEN.finditer(whole))
-    return JinjaTemplate if is_doubled or _BLOCK.search(whole) else Template
-
-
-def read_template(text: str, source: str) -> Template:
-    return template_kind([text])(text, source)

@@ -16,12 +16,12 @@ from promptablate.strategies.builtin import BuiltIn
 from promptablate.strategies.chat import ChatPrompt
 from promptablate.strategies.contained import is_self_contained
 from promptablate.strategies.modules import load_module, module_inputs
+from promptablate.strategies.names import SCHEME, stem
 from promptablate.strategies.optimizers import Optimizer, optimizer_named, read_settings
 from promptablate.strategies.prompted import Ask, Prompted
-from promptablate.strategies.registry import SCHEME
 from promptablate.strategies.saved import load_program
 from promptablate.strategies.settings import marks, with_settings
-from promptablate.strategies.sources import PromptSources, is_path, stem
+from promptablate.strategies.sources import PromptSources, is_path
 from promptablate.strategies.spec import APP_KEYS, StrategySpec
 from promptablate.strategies.strategy import Strategy
 

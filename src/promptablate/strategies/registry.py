@@ -16,10 +16,9 @@ from promptablate.files.mlflow_setup import DATABASE, QUIET, without_credentials
 from promptablate.files.validation import explain
 from promptablate.models.spec import Sampling
 from promptablate.strategies.chat import Line, read_lines
-from promptablate.strategies.jinja_template import JinjaTemplate
 from promptablate.strategies.template import Template, literal
+from promptablate.strategies.template_kind import jinja_kind
 
-SCHEME = "prompts:/"
 LONGEST_WAIT_SECONDS = 120
 _URI = re.compile(
     r"prompts:/(?P<name>[^/@\s]+)(?:/(?P<version>\d+)|(?:@|/(?=latest$))(?P<alias>[\w-]+))"
@@ -59,10 +58,9 @@ def registered_prompt(uri: str, workspace: Path, place: str) -> Registered:
 def _as_template(written: Any, uri: str) -> Template | list[Line]:
     is_text = isinstance(written, str)
     texts = [written] if is_text else [_text(one.get("content"), uri) for one in written]
-    kind: type[Template] = JinjaTemplate
     # MLflow reads a prompt as Jinja only if it has a block, and then drops its last line break.
     if any("{%" in text and "%}" in text for text in texts):
-        texts = [text.removesuffix("\n") for text in texts]
+        kind, texts = jinja_kind(), [text.removesuffix("\n") for text in texts]
     else:
         kind, texts = Template, [_in_single_braces(text, uri) for text in texts]
     if is_text:

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from promptablate.core.errors import InputError
 from promptablate.core.question import Item
 from promptablate.strategies.builtin import BuiltIn
-from promptablate.strategies.jinja_template import read_template
 from promptablate.strategies.prompted import Ask, Prompted
 from promptablate.strategies.strategy import Strategy
 from promptablate.strategies.template import Template
+from promptablate.strategies.template_kind import read_template
 
 
 class SavedProgram(BaseModel):

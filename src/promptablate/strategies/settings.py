@@ -5,8 +5,9 @@ from typing import Any
 
 from promptablate.core.tools import Tool
 from promptablate.files.schemas import read_data, read_tools
+from promptablate.strategies.names import stem
 from promptablate.strategies.response_format import read_response_format
-from promptablate.strategies.sources import PromptSources, stem
+from promptablate.strategies.sources import PromptSources
 from promptablate.strategies.spec import StrategySpec
 from promptablate.strategies.strategy import Strategy
 

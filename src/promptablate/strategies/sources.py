@@ -9,10 +9,11 @@ from promptablate.files.schemas import read_data
 from promptablate.files.text import read_text
 from promptablate.strategies.builtin import BuiltIn
 from promptablate.strategies.chat import ChatPrompt, Line, asks_the_question, read_lines
-from promptablate.strategies.jinja_template import read_template
+from promptablate.strategies.names import SCHEME
 from promptablate.strategies.prompted import Ask, Prompted
-from promptablate.strategies.registry import SCHEME, registered_prompt
+from promptablate.strategies.registry import registered_prompt
 from promptablate.strategies.template import Template
+from promptablate.strategies.template_kind import read_template
 
 LARGEST_PROMPT_BYTES = 5_000_000
 # A list whose first key is a message's, in JSON or YAML.
@@ -112,7 +113,3 @@ class PromptSources:
 
 def is_path(source: str) -> bool:
     return any(mark in source for mark in "./\\")
-
-
-def stem(source: str) -> str:
-    return source.removeprefix(SCHEME) if source.startswith(SCHEME) else Path(source).stem
