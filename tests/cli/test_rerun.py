@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from lab import model_at, solve, sums
+from promptablate.models.prices import Prices
 from promptablate.scoring.graders import number
 
 WORKING = "First the hundreds are added, and then the rest. " * 6
@@ -72,3 +73,17 @@ def test_a_long_reply_is_read_once_for_each_key(lab, serve, monkeypatch):
         == 1
     )
     assert sum(WORKING in reply for reply in readings) == 5
+
+
+def test_a_reply_is_priced_from_the_list_once_and_a_price_of_ones_own_still_counts(
+    lab, serve, monkeypatch
+):
+    entry = model_at(serve(solve), "openai/gpt-4o-mini")
+    first = lab.run(entry).trials
+    listed = (first.input_tokens * 0.15 + first.output_tokens * 0.6) / 1e6
+    assert list(first.cost) == pytest.approx(list(listed)) and first.cost.min() > 0
+    with monkeypatch.context() as patched:
+        patched.setattr(Prices, "of_reply", lambda *_: pytest.fail("priced again"))
+        assert list(lab.run(entry).trials.cost) == list(first.cost)
+    own = lab.run(entry | {"price": {"input": 1.5, "output": 6}}).trials
+    assert list(own.cost) == pytest.approx(list(listed * 10))

@@ -8,14 +8,17 @@ from functools import cache
 
 from promptablate.core.call import Reply
 from promptablate.core.study import Purpose, Spending
+from promptablate.experiments.known_costs import cost_of
 from promptablate.models.model import Model
 from promptablate.models.prices import prices_of
+from promptablate.store.transcripts import Transcripts
 
 DAY_SECONDS = 86_400
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, transcripts: Transcripts) -> None:
+        self._transcripts = transcripts
         self.spent: dict[Purpose, Spending] = {}
         # What each model's provider called it, and when the replies arrived.
         self.returned_ids: defaultdict[Model, set[str]] = defaultdict(set)
@@ -27,8 +30,7 @@ class Ledger:
         self, purpose: Purpose, model: Model, calls: Sequence[tuple[str, Reply]]
     ) -> float | None:
         """Returns what all these calls cost, or None where a price is unknown."""
-        prices = prices_of(model)
-        costs = [prices.of_reply(reply) for _, reply in calls]
+        costs = [cost_of(model, reply, self._transcripts) for _, reply in calls]
         with self._lock:
             for (key, reply), cost in zip(calls, costs, strict=True):
                 if not reply.is_filtered:
@@ -36,7 +38,8 @@ class Ledger:
                 if key not in self._entered:
                     self._entered.add(key)
                     self._add(purpose, reply, cost)
-        return None if None in costs or not (costs or prices.known) else sum(filter(None, costs))
+        is_known = None not in costs if costs else prices_of(model).known
+        return sum(filter(None, costs)) if is_known else None
 
     def _add(self, purpose: Purpose, reply: Reply, cost: float | None) -> None:
         self.days.add(_date(reply.received // DAY_SECONDS))

@@ -28,7 +28,7 @@ class Examiner:
     def __init__(self, transcripts: Transcripts, on_new: Callable[[Trial], object] = id) -> None:
         self._on_new = on_new
         self._graders = cache(lambda metric: remembering(metric.grader, transcripts))
-        self.transcripts, self.ledger, self.began = transcripts, Ledger(), time.time()
+        self.transcripts, self.ledger, self.began = transcripts, Ledger(transcripts), time.time()
         # A pairwise judge must be shown the very transcript that the baseline's trial has.
         self._locks: dict[object, threading.Lock] = {}
         self._baselines: dict[object, Transcript] = {}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 @cache
 def code_version() -> str:
-    """Of DSPy, and of every file of ours."""
-    code = hashlib.sha256(version("dspy").encode())
+    """Of DSPy, of the price list, and of every file of ours."""
+    code = hashlib.sha256(f"{version('dspy')} {version('genai-prices')}".encode())
     for folder, inner, names in os.walk(Path(__file__).parents[1]):
         inner[:] = sorted(set(inner) - {"__pycache__"})
         for name in sorted(names):
