@@ -139,7 +139,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--lm-eval", help="the command that starts the harness")
     parser.add_argument("--device", default="cpu", help="the harness's; ours finds a GPU itself")
-    parser.add_argument("--harness", nargs="+", default=["float32:8"],
+    parser.add_argument("--harness", nargs="+", default=["float32:12"],
                         metavar="DTYPE:BATCH", help="its settings to try")  # fmt: skip
     parser.add_argument("--llama-server", help="the program")
     parser.add_argument("--gguf", help="the same model, converted for it")
